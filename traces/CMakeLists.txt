@@ -5,3 +5,4 @@ rnicsim_folder(traces USES rnicsim_protocol rnicsim_sim
                TESTS_USE ZLIB::ZLIB nlohmann_json::nlohmann_json)
 
 add_subdirectory(wave)
+add_subdirectory(text)

@@ -6,13 +6,12 @@
 #include <limits>
 
 #include "model/sim/error.h"
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::app {
 namespace {
 
 using sim::InputError;
-using testbench::Entry;
 using Command = Request::Command;
 
 constexpr const char* kMainFooter = R"(Examples:
@@ -117,7 +116,7 @@ void add_settings(CLI::App& command, testbench::Overrides& overrides, const char
 
 std::uint64_t to_seed(const std::string& text) {
   try {
-    return testbench::parse_count(text, {0, std::numeric_limits<std::uint64_t>::max()});
+    return parse_count(text, {0, std::numeric_limits<std::uint64_t>::max()});
   } catch (const InputError& error) {
     throw InputError(std::string("--seed: ") + error.what());
   }
@@ -144,7 +143,7 @@ void add_simulation_flags(CLI::App& command, Request& request) {
   add_json(command, request, group);
 }
 
-void add_flow_flag(CLI::App& command, const FlowFlag& flag, testbench::Table& flow) {
+void add_flow_flag(CLI::App& command, const FlowFlag& flag, Table& flow) {
   const Take take = [&flag, &flow](const std::string& text) {
     const std::string names = flag.names;
     const std::string name = names.substr(0, names.find(','));

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "testbench/scenario/document.h"
 #include "testbench/scenario/scenario.h"
+#include "traces/text/document.h"
 
 namespace rnicsim::app {
 
@@ -17,7 +17,7 @@ struct Request {
   /// The text to print, the scenario, the filter of `params`, or the capture.
   std::string argument;
   /// perftest's flags, under the keys of a scenario's flow.
-  testbench::Table flow;
+  Table flow;
   bool counters = false;
   bool strict = false;
 

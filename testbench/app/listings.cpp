@@ -8,7 +8,7 @@
 #include "testbench/app/console.h"
 #include "testbench/app/tables.h"
 #include "testbench/scenario/bundled.h"
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::app {
 namespace {
@@ -19,8 +19,8 @@ std::string describe(std::span<const testbench::BundledFile> files) {
   Rows rows;
   for (const testbench::BundledFile& file : files) {
     const std::string name(file.name);
-    const testbench::Document document = testbench::parse_document(file.text, name);
-    const testbench::Entry* description = document.top.find("description");
+    const Document document = parse_document(file.text, name, testbench::scenario_lists());
+    const Entry* description = document.top.find("description");
     rows.push_back({name, description == nullptr ? "" : description->text});
   }
   return columns(rows, "  ");
@@ -30,7 +30,7 @@ std::string describe(std::span<const testbench::BundledFile> files) {
 Rows matching(Rows rows, const std::string& filter, std::string_view noun) {
   std::vector<std::string> names;
   for (const auto& row : rows) names.push_back(row.front());
-  const std::string wanted = testbench::plain(filter);
+  const std::string wanted = plain(filter);
   std::erase_if(rows, [&](const auto& row) {
     return sim::lower_case(row.front() + "\n" + row.back()).find(wanted) == std::string::npos;
   });

@@ -9,7 +9,7 @@
 #include "testbench/app/outputs.h"
 #include "testbench/app/tables.h"
 #include "testbench/scenario/flow_table.h"
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::app {
 namespace {
@@ -36,7 +36,7 @@ std::vector<std::string> rtl_blocks(const Request& request) {
 void load(System& system, const Scenario& scenario) {
   for (const std::string& name : scenario.counters.values()) {
     scenario.counters.read([&](const std::string& text) { return system.counter(text); },
-                           testbench::plain(name));
+                           plain(name));
   }
   for (const testbench::FlowSpec& flow : scenario.flows) {
     try {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::app {
 namespace {
@@ -149,7 +149,7 @@ std::string ResultTables::news(bool over) {
 std::string summary(const testbench::Scenario& scenario, const testbench::System& system) {
   std::vector<std::vector<std::string>> counters;
   for (const std::string& given : scenario.counters.values()) {
-    const std::string name = testbench::plain(given);
+    const std::string name = plain(given);
     counters.push_back({name, std::to_string(system.counter(name))});
   }
   return losses(system.workload()) + faults(system) +

@@ -6,8 +6,8 @@
 
 #include "model/protocol/opcode.h"
 #include "testbench/scenario/table_reader.h"
-#include "testbench/scenario/units.h"
 #include "testbench/system/fault_plan.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::testbench {
 namespace {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "testbench/fabric/fault.h"
-#include "testbench/scenario/document.h"
 #include "testbench/workloads/flow_spec.h"
+#include "traces/text/document.h"
 
 namespace rnicsim::testbench {
 

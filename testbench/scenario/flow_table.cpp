@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "testbench/scenario/table_reader.h"
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::testbench {
 namespace {

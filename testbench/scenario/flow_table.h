@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "testbench/scenario/document.h"
 #include "testbench/workloads/flow_spec.h"
+#include "traces/text/document.h"
 
 namespace rnicsim::testbench {
 

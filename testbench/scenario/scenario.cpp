@@ -10,7 +10,7 @@
 #include "testbench/scenario/bundled.h"
 #include "testbench/scenario/fault_table.h"
 #include "testbench/scenario/flow_table.h"
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::testbench {
 namespace {
@@ -70,7 +70,7 @@ class Loader {
 
   Document open(const Shelf& shelf, const Source& source) {
     if (source.is_file) scenario_.files.push_back(source.name);
-    Document document = parse_document(source.text, source.name);
+    Document document = parse_document(source.text, source.name, scenario_lists());
     for (const Entry& entry : document.top.entries) check_key(shelf, entry);
     return document;
   }
@@ -83,11 +83,10 @@ class Loader {
           [&](const std::string& name) { return locate(profile_shelf(), name, folder); },
           choice.quoted());
       chain.push_back(open(profile_shelf(), source));
-      if (!chain.back().flows.empty()) {
-        throw InputError(chain.back().flows.front().place + ": a profile cannot have flows");
-      }
-      if (!chain.back().faults.empty()) {
-        throw InputError(chain.back().faults.front().place + ": a profile cannot have faults");
+      for (const auto& [name, tables] : chain.back().lists) {
+        if (!tables.empty())
+          throw InputError(
+              fmt::format("{}: a profile cannot have {}s", tables.front().place, name));
       }
       const Entry* base = chain.back().top.find("base");
       if (base == nullptr) break;
@@ -173,13 +172,14 @@ Entry profile_flag(const Overrides& overrides) {
 }
 
 std::vector<FlowSpec> read_flows(const Document& document) {
-  if (document.flows.empty()) throw InputError(document.name + ": a scenario needs a [[flow]]");
-  if (document.flows.size() > kMostFlows) {
+  if (document.lists.at("flow").empty())
+    throw InputError(document.name + ": a scenario needs a [[flow]]");
+  if (document.lists.at("flow").size() > kMostFlows) {
     throw InputError(fmt::format("{}: more than {} flows; a flow can have many `qps`",
-                                 document.flows[kMostFlows].place, kMostFlows));
+                                 document.lists.at("flow")[kMostFlows].place, kMostFlows));
   }
   std::vector<FlowSpec> flows;
-  for (const Table& table : document.flows) flows.push_back(read_flow(table, flows));
+  for (const Table& table : document.lists.at("flow")) flows.push_back(read_flow(table, flows));
   return flows;
 }
 
@@ -188,6 +188,8 @@ std::uint64_t to_seed(const std::string& text) {
 }
 
 }  // namespace
+
+std::vector<std::string> scenario_lists() { return {"flow", "fault"}; }
 
 Scenario load_scenario(const std::string& name, const Overrides& overrides) {
   Scenario scenario;
@@ -208,7 +210,7 @@ Scenario load_scenario(const std::string& name, const Overrides& overrides) {
   }
   if (const Entry* counters = document.top.find("counters")) scenario.counters = *counters;
   scenario.flows = read_flows(document);
-  for (const Table& table : document.faults) {
+  for (const Table& table : document.lists.at("fault")) {
     scenario.faults.push_back(read_fault(table, scenario.flows));
   }
   loader.finish(overrides);

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "testbench/fabric/fault.h"
-#include "testbench/scenario/document.h"
 #include "testbench/system/settings.h"
 #include "testbench/workloads/flow_spec.h"
+#include "traces/text/document.h"
 
 namespace rnicsim::testbench {
 
@@ -35,6 +35,9 @@ struct Scenario {
   Entry counters{.kind = Entry::Kind::kList};  ///< those to print after the results
   std::vector<std::string> files;              ///< those that it was read from
 };
+
+/// The names of the [[tables]] that a scenario may have.
+std::vector<std::string> scenario_lists();
 
 /// `name` is a bundled scenario or a file.
 Scenario load_scenario(const std::string& name, const Overrides& overrides = {});

@@ -6,7 +6,7 @@
 
 #include "model/testing/catch.h"
 #include "testbench/scenario/bundled.h"
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::testbench {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::testbench {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "testbench/scenario/document.h"
 #include "testbench/workloads/flow_spec.h"
+#include "traces/text/document.h"
 
 namespace rnicsim::testbench {
 

@@ -1,4 +1,4 @@
-#include "testbench/scenario/document.h"
+#include "traces/text/document.h"
 
 #include <fmt/core.h>
 #include <toml++/toml.h>
@@ -13,9 +13,9 @@
 #include <memory>
 #include <set>
 
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
-namespace rnicsim::testbench {
+namespace rnicsim {
 namespace {
 
 using sim::InputError;
@@ -26,19 +26,21 @@ constexpr std::size_t kMostLineBytes = 4096;
 
 class Flattener {
  public:
-  explicit Flattener(Document& document) : document_(document) {}
+  Flattener(Document& document, const std::vector<std::string>& lists)
+      : document_(document), list_names_(lists) {
+    for (const std::string& name : lists) lists_[name];
+  }
 
   void flatten(const toml::table& top) {
     check_format(top);
     read(top, document_.top);
-    read_all(lists_["flow"], document_.flows);
-    read_all(lists_["fault"], document_.faults);
+    for (auto& [name, sources] : lists_) read_all(sources, document_.lists[name]);
   }
 
  private:
   using Sources = std::vector<const toml::table*>;
   struct Leaf {
-    std::string key;
+    std::string spelled;
     const toml::node* node;
   };
 
@@ -58,12 +60,14 @@ class Flattener {
     });
     const bool top = &into == &document_.top;
     std::set<std::string> seen;
-    for (const auto& [key, node] : leaves) {
+    for (const auto& [spelled, node] : leaves) {
+      const std::string key = sim::lower_case(spelled);
       if (top && lists_.contains(key)) {
         note_tables(key, *node);
         continue;
       }
       Entry entry = to_entry(key, *node);
+      entry.spelled = spelled;
       if (const std::string head = key.substr(0, key.find('.')); top && lists_.contains(head)) {
         entry.refuse(fmt::format("a {0} starts with [[{0}]], not [{0}]", head));
       }
@@ -95,7 +99,7 @@ class Flattener {
       const auto [path, inner] = pending.back();
       pending.pop_back();
       for (const auto& [key, node] : *inner) {
-        const std::string name = path + plain(key.str());
+        const std::string name = path + std::string(trimmed(key.str()));
         if (node.is_table()) {
           pending.emplace_back(name + ".", node.as_table());
         } else {
@@ -121,8 +125,9 @@ class Flattener {
   [[nodiscard]] Entry to_entry(const std::string& key, const toml::node& node) const {
     Entry entry{key, "", Entry::Kind::kNumber, place_of(node)};
     if (node.is_array_of_tables()) {
-      throw InputError(fmt::format("{}: unknown table [[{}]]; the nearest is [[{}]]", entry.place,
-                                   key, sim::nearest(key, {"flow", "fault"})));
+      const std::string nearest = "; the nearest is [[" + sim::nearest(key, list_names_) + "]]";
+      throw InputError(fmt::format("{}: unknown table [[{}]]{}", entry.place, key,
+                                   list_names_.empty() ? "" : nearest));
     }
     if (const toml::array* list = node.as_array()) {
       entry.kind = Entry::Kind::kList;
@@ -144,7 +149,8 @@ class Flattener {
   }
 
   Document& document_;
-  std::map<std::string, Sources> lists_{{"flow", {}}, {"fault", {}}};
+  const std::vector<std::string>& list_names_;
+  std::map<std::string, Sources> lists_;
 };
 
 std::string_view line_of(std::string_view text, std::size_t number) {
@@ -222,11 +228,12 @@ const Entry* Table::find(std::string_view key) const {
   return found == entries.end() ? nullptr : &*found;
 }
 
-Document parse_document(std::string_view text, const std::string& name) {
+Document parse_document(std::string_view text, const std::string& name,
+                        const std::vector<std::string>& lists) {
   const toml::table top = parse_toml(text, name);
   if (top.empty()) throw InputError(name + ": the file is empty: it has no keys");
   Document document{name, {name, {}}, {}};
-  Flattener(document).flatten(top);
+  Flattener(document, lists).flatten(top);
   return document;
 }
 
@@ -243,7 +250,7 @@ std::string read_text_file(const std::string& path) {
     text.append(block.data(), bytes);
     if (text.size() > kMostFileBytes) {
       throw refuse(
-          fmt::format("larger than {} MiB, so no scenario or profile", kMostFileBytes >> 20U));
+          fmt::format("larger than {} MiB, the limit for a TOML file", kMostFileBytes >> 20U));
     }
   }
   if (std::ferror(file.get()) != 0) throw refuse(std::strerror(errno));
@@ -254,4 +261,4 @@ std::string read_text_file(const std::string& path) {
   return text;
 }
 
-}  // namespace rnicsim::testbench
+}  // namespace rnicsim

@@ -1,4 +1,4 @@
-#include "testbench/scenario/units.h"
+#include "traces/text/units.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 
 #include "model/sim/error.h"
 
-namespace rnicsim::testbench {
+namespace rnicsim {
 namespace {
 
 using sim::InputError;
@@ -111,12 +111,14 @@ std::string in_unit_of(const sim::Param& param, std::string_view text) {
 
 }  // namespace
 
-std::string plain(std::string_view text) {
+std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpaces = " \t\r\n";
   const std::size_t first = text.find_first_not_of(kSpaces);
   if (first == std::string_view::npos) return {};
-  return sim::lower_case(text.substr(first, text.find_last_not_of(kSpaces) - first + 1));
+  return text.substr(first, text.find_last_not_of(kSpaces) - first + 1);
 }
+
+std::string plain(std::string_view text) { return sim::lower_case(trimmed(text)); }
 
 std::uint64_t parse_size(std::string_view text) {
   if (const auto value = parse_hex(text)) return *value;
@@ -161,4 +163,4 @@ void set_parameter(sim::ParamSet& params, std::string_view key, std::string_view
   params.set(key, converted);
 }
 
-}  // namespace rnicsim::testbench
+}  // namespace rnicsim

@@ -2,15 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "model/sim/error.h"
 
-namespace rnicsim::testbench {
+namespace rnicsim {
 
-/// The newest `format` of scenarios and profiles that this version reads.
+/// The newest `format` of TOML files that this version reads.
 inline constexpr std::int64_t kFileFormat = 1;
 
 struct Entry {
@@ -21,6 +22,7 @@ struct Entry {
   Kind kind = Kind::kText;
   std::string place;               ///< "file:line", or the flag on the command line
   std::vector<std::string> items;  ///< of a list
+  std::string spelled;             ///< the key in the letter case of the file
 
   /// Throws the InputError that names the place, the key and `cause`.
   [[noreturn]] void refuse(std::string_view cause) const;
@@ -55,16 +57,17 @@ struct Table {
 
 struct Document {
   std::string name;
-  Table top;  ///< everything but `format`, the flows and the faults
-  std::vector<Table> flows;
-  std::vector<Table> faults;
+  Table top;                                        ///< everything but `format` and the lists
+  std::map<std::string, std::vector<Table>> lists;  ///< the [[name]] tables, for every known name
 };
 
-/// Throws InputError for broken TOML, a newer format, a key given twice, or a value that is not a
-/// string, number, boolean or list. `name` stands for the file in messages.
-Document parse_document(std::string_view text, const std::string& name);
+/// Throws InputError for broken TOML, a newer format, a key given twice, a [[table]] that is not in
+/// `lists`, or a value that is not a string, number, boolean or list. `name` stands for the file in
+/// messages.
+Document parse_document(std::string_view text, const std::string& name,
+                        const std::vector<std::string>& lists);
 
 /// Throws InputError if `path` is missing, unreadable, a directory, huge, or not text.
 std::string read_text_file(const std::string& path);
 
-}  // namespace rnicsim::testbench
+}  // namespace rnicsim

@@ -9,7 +9,7 @@
 #include "model/sim/params.h"
 #include "model/sim/time.h"
 
-namespace rnicsim::testbench {
+namespace rnicsim {
 
 /// "4096", "0x1000", "4KiB", "64K", "1.5M". K, M and G are powers of 1024, as in perftest.
 std::uint64_t parse_size(std::string_view text);
@@ -23,7 +23,9 @@ sim::Time parse_duration(std::string_view text);
 /// ParamSet::set(), where a parameter that counts bytes or time may be given in any unit.
 void set_parameter(sim::ParamSet& params, std::string_view key, std::string_view text);
 
-/// `text` in lower case, without the spaces around it.
+/// `text` without the spaces around it.
+std::string_view trimmed(std::string_view text);
+/// The same in lower case.
 std::string plain(std::string_view text);
 
-}  // namespace rnicsim::testbench
+}  // namespace rnicsim
