@@ -1,4 +1,6 @@
-add_subdirectory(verilate)
+foreach(folder edge predictors kits verilate)
+  add_subdirectory(${folder})
+endforeach()
 
 rnicsim_folder(rtl_bridge USES rnicsim_sim
                PRIVATE rnicsim_nic rnicsim_verilate rnicsim_wave fmt::fmt

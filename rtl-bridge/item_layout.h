@@ -5,17 +5,9 @@
 #include <vector>
 
 #include "model/parser/parsed_frame.h"
-#include "rtl-bridge/bit_field.h"
+#include "rtl-bridge/edge/edge.h"
 
 namespace rnicsim::rtl {
-
-/// The first field has the highest bits.
-struct ItemLayout {
-  std::vector<BitField> fields;
-
-  [[nodiscard]] std::uint32_t bits() const { return fields.front().lsb + fields.front().bits; }
-  [[nodiscard]] std::uint32_t bytes() const { return (bits() + 7) / 8; }
-};
 
 template <class T>
 const ItemLayout& layout_of();

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <future>
 
-#include "rtl-bridge/bit_field.h"
 #include "rtl-bridge/cosim_rig.h"
+#include "rtl-bridge/edge/bit_field.h"
 #include "rtl-bridge/verilate/build_cache.h"
 
 namespace rnicsim::testing {

@@ -24,6 +24,7 @@ struct Nic::Blocks {
     transmit.connect(control.port_tables());
     receive.connect(control.port_tables());
     pcie.doorbells().connect(completion.doorbells());
+    spliced = factory.splice({params, clock, pcie, qp_cache, wqe_fetcher, dcqcn, mac});
   }
 
   pcie::DmaChannel& channel(const char* name) {
@@ -96,6 +97,7 @@ struct Nic::Blocks {
       params.control,
       {qp_cache, read_cache, cq_cache, key_cache, srq_cache, payload_in, completion, receive,
        [this](const protocol::MacAddress& address) { mac.set_address(address); }}};
+  std::vector<BlockFactory::Made> spliced;
 };
 
 Nic::Nic(const sc_core::sc_module_name& name, sim::Wheel& wheel, const NicParams& params,

@@ -1,0 +1,1 @@
+rnicsim_folder(edge)

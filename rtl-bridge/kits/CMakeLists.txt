@@ -1,0 +1,1 @@
+rnicsim_folder(kits USES rnicsim_predictors rnicsim_nic PRIVATE fmt::fmt)

@@ -1,0 +1,7 @@
+#include "rtl-bridge/kits/kit.h"
+
+namespace rnicsim::rtl {
+
+BlockKit dcqcn_kit() { return {.name = "dcqcn"}; }
+
+}  // namespace rnicsim::rtl

@@ -1,0 +1,7 @@
+#include "rtl-bridge/kits/kit.h"
+
+namespace rnicsim::rtl {
+
+BlockKit doorbell_kit() { return {.name = "doorbell"}; }
+
+}  // namespace rnicsim::rtl

@@ -1,0 +1,1 @@
+rnicsim_folder(predictors USES rnicsim_edge rnicsim_protocol PRIVATE fmt::fmt)
