@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -13,12 +14,15 @@
 
 namespace rnicsim {
 class BlockFactory;
-}
+struct NicParams;
+}  // namespace rnicsim
 namespace rnicsim::sim {
 class Wheel;
 }
 
 namespace rnicsim::rtl {
+
+struct Transaction;
 
 struct BlockInfo {
   std::string_view name;
@@ -37,14 +41,25 @@ struct CosimOptions {
   std::uint32_t width_bits = 512;
   std::string source_dir;  ///< a folder of .sv files; empty for the reference RTL
   std::string wave_path;   ///< a .fst or .vcd file; empty for no waveform
+  /// If given, all RTL is built before anything else is made. Needed only by the constructor.
+  const NicParams* nic = nullptr;
+  /// A top module, model or RTL, whose transactions go to `tap` in every NIC: an input once it is
+  /// taken whole, an output once it is written whole. `subject` is such as "nic0.builder".
+  std::string tapped_module;
+  std::function<void(const std::string& subject, const Transaction&)> tap;
 };
 
 /// What happened to one block, over all NICs.
 struct BlockTotals {
   std::uint64_t compared = 0;  ///< whole packets and header items that matched the model's
   std::uint64_t mismatches = 0;
-  std::uint64_t beats = 0;   ///< transfers on all its interfaces
-  std::uint64_t cycles = 0;  ///< clock cycles evaluated; idle ones are skipped
+  std::uint64_t beats = 0;                      ///< transfers on all its interfaces
+  std::uint64_t cycles = 0;                     ///< clock cycles evaluated; idle ones are skipped
+  std::map<std::string, std::uint64_t> waived;  ///< differences let pass, by the waiver's name
+  /// Transactions by interface that a binding leaves out: dropped inputs, outputs from the model.
+  std::map<std::string, std::uint64_t> unmapped;
+
+  void operator+=(const BlockTotals& other);
 };
 
 /// Make it after the wheel and before the NICs, and destroy it after them. A mismatch, a broken
