@@ -2,7 +2,7 @@ foreach(folder edge predictors kits verilate)
   add_subdirectory(${folder})
 endforeach()
 
-rnicsim_folder(rtl_bridge USES rnicsim_sim
+rnicsim_folder(rtl_bridge USES rnicsim_sim rnicsim_kits
                PRIVATE rnicsim_nic rnicsim_verilate rnicsim_wave fmt::fmt
                TESTS_USE rnicsim_nic rnicsim_verilate)
 add_dependencies(rnicsim_rtl_bridge rnicsim_prebuilt_rtl)

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "rtl-bridge/item_layout.h"
+#include "rtl-bridge/predictors/header_layout.h"
 #include "rtl-bridge/verilate/shim/module_abi.h"
 
 namespace rnicsim::rtl {

@@ -159,4 +159,40 @@ module builder #(
     .tuser_o (frames_tuser_o)
   );
 
+  record_assertions #(
+    .Bits(roce_pkg::HeadersBits)
+  ) u_headers_rules (
+    .clk_i,
+    .rst_ni,
+    .valid_i(headers_valid_i),
+    .ready_i(headers_ready_o),
+    .data_i (headers_data_i)
+  );
+
+  stream_assertions #(
+    .Width(Width)
+  ) u_payload_rules (
+    .clk_i,
+    .rst_ni,
+    .tvalid_i(payload_tvalid_i),
+    .tready_i(payload_tready_o),
+    .tdata_i (payload_tdata_i),
+    .tkeep_i (payload_tkeep_i),
+    .tlast_i (payload_tlast_i),
+    .tuser_i (payload_tuser_i)
+  );
+
+  stream_assertions #(
+    .Width(Width)
+  ) u_frames_rules (
+    .clk_i,
+    .rst_ni,
+    .tvalid_i(frames_tvalid_o),
+    .tready_i(frames_tready_i),
+    .tdata_i (frames_tdata_o),
+    .tkeep_i (frames_tkeep_o),
+    .tlast_i (frames_tlast_o),
+    .tuser_i (frames_tuser_o)
+  );
+
 endmodule

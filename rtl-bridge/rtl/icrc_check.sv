@@ -103,4 +103,30 @@ module icrc_check #(
   assign out_tdata_o = data_q;
   assign out_tuser_o = marked || (judged_q && icrc != Residue);
 
+  stream_assertions #(
+    .Width(Width)
+  ) u_in_rules (
+    .clk_i,
+    .rst_ni,
+    .tvalid_i(in_tvalid_i),
+    .tready_i(in_tready_o),
+    .tdata_i (in_tdata_i),
+    .tkeep_i (in_tkeep_i),
+    .tlast_i (in_tlast_i),
+    .tuser_i (in_tuser_i)
+  );
+
+  stream_assertions #(
+    .Width(Width)
+  ) u_out_rules (
+    .clk_i,
+    .rst_ni,
+    .tvalid_i(out_tvalid_o),
+    .tready_i(out_tready_i),
+    .tdata_i (out_tdata_o),
+    .tkeep_i (out_tkeep_o),
+    .tlast_i (out_tlast_o),
+    .tuser_i (out_tuser_o)
+  );
+
 endmodule

@@ -195,4 +195,40 @@ module parser #(
 
   assign headers_data_o = {status_q, has_payload_q, headers};
 
+  stream_assertions #(
+    .Width(Width)
+  ) u_frames_rules (
+    .clk_i,
+    .rst_ni,
+    .tvalid_i(frames_tvalid_i),
+    .tready_i(frames_tready_o),
+    .tdata_i (frames_tdata_i),
+    .tkeep_i (frames_tkeep_i),
+    .tlast_i (frames_tlast_i),
+    .tuser_i (frames_tuser_i)
+  );
+
+  stream_assertions #(
+    .Width(Width)
+  ) u_payload_rules (
+    .clk_i,
+    .rst_ni,
+    .tvalid_i(payload_tvalid_o),
+    .tready_i(payload_tready_i),
+    .tdata_i (payload_tdata_o),
+    .tkeep_i (payload_tkeep_o),
+    .tlast_i (payload_tlast_o),
+    .tuser_i (payload_tuser_o)
+  );
+
+  record_assertions #(
+    .Bits(roce_pkg::HeadersBits + 4)
+  ) u_headers_rules (
+    .clk_i,
+    .rst_ni,
+    .valid_i(headers_valid_o),
+    .ready_i(headers_ready_i),
+    .data_i (headers_data_o)
+  );
+
 endmodule

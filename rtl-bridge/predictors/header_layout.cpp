@@ -1,4 +1,4 @@
-#include "rtl-bridge/item_layout.h"
+#include "rtl-bridge/predictors/header_layout.h"
 
 #include <algorithm>
 

@@ -21,4 +21,11 @@ void pack(const ParsedFrame& frame, std::uint8_t* port);
 void unpack(const std::uint8_t* port, protocol::PacketHeaders& headers);
 void unpack(const std::uint8_t* port, ParsedFrame& frame);
 
+template <class T>
+std::vector<std::uint8_t> packed(const T& record) {
+  std::vector<std::uint8_t> bytes(layout_of<T>().bytes());
+  pack(record, bytes.data());
+  return bytes;
+}
+
 }  // namespace rnicsim::rtl
