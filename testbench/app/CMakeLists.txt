@@ -2,8 +2,7 @@ rnicsim_folder(app USES rnicsim_scenario PRIVATE CLI11::CLI11 fmt::fmt nlohmann_
                EXCLUDE "/main\\.cpp$")
 # Parsing flags and writing JSON take no time to run, and long to optimise.
 set_source_files_properties(command_line.cpp json_result.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(command_line.cpp PROPERTIES
-                            COMPILE_DEFINITIONS RNICSIM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(rnicsim_app PRIVATE RNICSIM_VERSION="${PROJECT_VERSION}")
 
 add_executable(rnicsim main.cpp)
 target_link_libraries(rnicsim PRIVATE rnicsim_app rnicsim_own_main)

@@ -1,14 +1,12 @@
-// The program's commands. Each returns its exit status, and throws sim::InputError for status 2.
 #pragma once
 
-#include "testbench/app/command_line.h"
+#include <vector>
+
+#include "testbench/app/command.h"
 
 namespace rnicsim::app {
 
-int perftest(const Request& request);
-int run(const Request& request);
-int list();
-int params(const Request& request);
-int check(const Request& request);
+/// In the order of the help. Each is defined in a file of its own.
+std::vector<Command> all_commands();
 
 }  // namespace rnicsim::app

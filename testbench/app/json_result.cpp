@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "testbench/app/command_line.h"
+#include "testbench/app/version.h"
 
 namespace rnicsim::app {
 namespace {

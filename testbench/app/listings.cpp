@@ -2,9 +2,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "model/sim/error.h"
-#include "testbench/app/commands.h"
+#include "testbench/app/command.h"
 #include "testbench/app/console.h"
 #include "testbench/app/tables.h"
 #include "testbench/scenario/bundled.h"
@@ -14,6 +15,17 @@ namespace rnicsim::app {
 namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
+
+constexpr const char* kParamsFooter = R"(Examples:
+  rnicsim params dcqcn
+  rnicsim params pcie --profile cx7-400g
+  rnicsim params --counters qp_cache)";
+
+struct ParamsOptions {
+  std::string filter;
+  bool counters = false;
+  testbench::Overrides overrides{.check = false};
+};
 
 std::string describe(std::span<const testbench::BundledFile> files) {
   Rows rows;
@@ -65,8 +77,6 @@ std::string counter_list(const testbench::Settings& settings, const std::string&
   return columns(matching(rows, filter, "counter"));
 }
 
-}  // namespace
-
 int list() {
   Rows blocks;
   for (const rtl::BlockInfo& block : rtl::reference_blocks()) {
@@ -81,11 +91,30 @@ int list() {
   return kExitOk;
 }
 
-int params(const Request& request) {
-  const testbench::Settings settings = testbench::load_profile(request.overrides).settings;
-  print(request.counters ? counter_list(settings, request.argument)
-                         : parameter_list(settings, request.argument));
+int params(const ParamsOptions& options) {
+  const testbench::Settings settings = testbench::load_profile(options.overrides).settings;
+  print(options.counters ? counter_list(settings, options.filter)
+                         : parameter_list(settings, options.filter));
   return kExitOk;
+}
+
+}  // namespace
+
+Command list_command() {
+  return {"list", "List the bundled scenarios, sweeps, profiles and RTL blocks", "", {}, list};
+}
+
+Command params_command() {
+  const auto options = std::make_shared<ParamsOptions>();
+  Command command{
+      "params", "Describe the parameters or the counters", kParamsFooter, {}, [options] {
+        return params(*options);
+      }};
+  command.add(argument("FILTER", "only those whose name or meaning contains this", options->filter,
+                       Flag::Use::kOptional));
+  command.add(switch_flag("--counters", "describe the counters instead", options->counters));
+  add_settings_flags(command, options->overrides);
+  return command;
 }
 
 }  // namespace rnicsim::app

@@ -1,14 +1,14 @@
-// The commands that simulate: perftest and run.
+#include "testbench/app/simulate.h"
+
 #include <fmt/format.h>
 
 #include "model/sim/error.h"
 #include "model/sim/output_file.h"
-#include "testbench/app/commands.h"
+
 #include "testbench/app/console.h"
 #include "testbench/app/json_result.h"
 #include "testbench/app/outputs.h"
-#include "testbench/app/tables.h"
-#include "testbench/scenario/flow_table.h"
+
 #include "traces/text/units.h"
 
 namespace rnicsim::app {
@@ -115,6 +115,8 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   return outcome.complete ? kExitCheckFailed : kExitSignal + stop_signal();
 }
 
+}  // namespace
+
 int simulate(const Scenario& scenario, const Request& request, ResultTables::Style style) {
   catch_stop_signals();
   Outputs outputs(scenario.files);
@@ -128,19 +130,23 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   }
 }
 
-}  // namespace
+void add_simulation_flags(Command& command, Request& request) {
+  const char* group = "Simulation";
+  add_settings_flags(command, request.overrides, group);
+  command.add(seed_flag(request.overrides), group);
+  command.add({"--rtl", "all|BLOCK,...", "run RTL in lock-step with the model",
+               [&request](const std::string& blocks) { request.rtl = blocks; }},
+              group);
+  Flag rtl_dir =
+      path_flag("--rtl-dir", "DIR", "take the SystemVerilog from this folder", request.rtl_dir);
+  rtl_dir.needs = "--rtl";
+  command.add(rtl_dir, group);
 
-int perftest(const Request& request) {
-  const testbench::FlowSpec flow = testbench::read_flow(request.flow);
-  Scenario scenario = testbench::load_profile(request.overrides);
-  scenario.name = "perftest";
-  scenario.flows = {flow};
-  return simulate(scenario, request, ResultTables::Style::kPerftest);
-}
-
-int run(const Request& request) {
-  return simulate(testbench::load_scenario(request.argument, request.overrides), request,
-                  ResultTables::Style::kScenario);
+  group = "Output";
+  command.add(path_flag("--pcap", "FILE", "write every frame, both directions", request.pcap),
+              group);
+  command.add(path_flag("--wave", "FILE", "write a waveform, .fst or .vcd", request.wave), group);
+  command.add(json_flag(request.json), group);
 }
 
 }  // namespace rnicsim::app

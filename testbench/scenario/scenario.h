@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "testbench/fabric/fault.h"
+#include "testbench/scenario/overrides.h"
 #include "testbench/system/settings.h"
 #include "testbench/workloads/flow_spec.h"
 #include "traces/text/document.h"
@@ -15,14 +16,6 @@
 namespace rnicsim::testbench {
 
 inline constexpr const char* kDefaultProfile = "fpga-100g";
-
-/// What the command line says, which wins over any file.
-struct Overrides {
-  std::optional<std::string> profile;
-  std::vector<std::string> assignments;  ///< "KEY=VALUE"
-  std::optional<std::uint64_t> seed;
-  bool check = SimParams().check;  ///< sim.check, unless a file or an assignment sets it
-};
 
 /// All that a run needs, resolved and valid.
 struct Scenario {

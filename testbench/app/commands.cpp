@@ -1,0 +1,21 @@
+#include "testbench/app/commands.h"
+
+namespace rnicsim::app {
+
+Command perftest_command();
+Command run_command();
+Command list_command();
+Command params_command();
+Command check_command();
+
+std::vector<Command> all_commands() {
+  return {
+      perftest_command(),  //
+      run_command(),       //
+      list_command(),      //
+      params_command(),    //
+      check_command(),     //
+  };
+}
+
+}  // namespace rnicsim::app
