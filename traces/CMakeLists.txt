@@ -6,3 +6,4 @@ rnicsim_folder(traces USES rnicsim_protocol rnicsim_sim
 
 add_subdirectory(wave)
 add_subdirectory(text)
+add_subdirectory(report)

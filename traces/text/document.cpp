@@ -197,6 +197,10 @@ toml::table parse_toml(std::string_view text, const std::string& name) {
   }
 }
 
+InputError unreadable(const std::string& path, std::string_view cause) {
+  return InputError{fmt::format("cannot read '{}': {}", path, cause)};
+}
+
 }  // namespace
 
 void Entry::refuse(std::string_view cause) const {
@@ -237,27 +241,29 @@ Document parse_document(std::string_view text, const std::string& name,
   return document;
 }
 
-std::string read_text_file(const std::string& path) {
-  const auto refuse = [&](std::string_view cause) {
-    return InputError(fmt::format("cannot read '{}': {}", path, cause));
-  };
+std::string read_file(const std::string& path, std::size_t most_bytes) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
-  if (!file) throw refuse(std::strerror(errno));
+  if (!file) throw unreadable(path, std::strerror(errno));
   std::string text;
   std::array<char, 4096> block{};
   while (const std::size_t bytes = std::fread(block.data(), 1, block.size(), file.get())) {
     text.append(block.data(), bytes);
-    if (text.size() > kMostFileBytes) {
-      throw refuse(
-          fmt::format("larger than {} MiB, the limit for a TOML file", kMostFileBytes >> 20U));
+    if (text.size() > most_bytes) {
+      throw unreadable(
+          path, fmt::format("larger than {} MiB, the limit for such a file", most_bytes >> 20U));
     }
   }
-  if (std::ferror(file.get()) != 0) throw refuse(std::strerror(errno));
+  if (std::ferror(file.get()) != 0) throw unreadable(path, std::strerror(errno));
+  return text;
+}
+
+std::string read_text_file(const std::string& path) {
+  std::string text = read_file(path, kMostFileBytes);
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw refuse("it is UTF-16; TOML must be saved as UTF-8");
+    throw unreadable(path, "it is UTF-16; TOML must be saved as UTF-8");
   }
-  if (text.find('\0') != std::string::npos) throw refuse("it is a binary file, not TOML");
+  if (text.find('\0') != std::string::npos) throw unreadable(path, "it is a binary file, not TOML");
   return text;
 }
 

@@ -67,7 +67,9 @@ struct Document {
 Document parse_document(std::string_view text, const std::string& name,
                         const std::vector<std::string>& lists);
 
-/// Throws InputError if `path` is missing, unreadable, a directory, huge, or not text.
+/// Throws InputError if `path` is missing, unreadable, a directory, or too large.
+std::string read_file(const std::string& path, std::size_t most_bytes);
+/// The same for a TOML file, which must be UTF-8 text.
 std::string read_text_file(const std::string& path);
 
 }  // namespace rnicsim
