@@ -1,28 +1,104 @@
 #include "model/cache/context_cache.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace rnicsim {
 
-using Kind = CacheLine::Transfer;
+using Kind = CacheRequest::Kind;
 
 ContextCache::ContextCache(const sc_core::sc_module_name& name, sim::Clock& clock,
-                           const CacheParams& params, std::uint32_t line_bytes,
+                           const CacheParams& params, std::uint32_t entry_bytes,
                            pcie::DmaChannel& dma)
     : Block(name, clock),
       params_(params),
-      line_bytes_(line_bytes),
-      sets_(std::max(1U, params.entries / params.ways)),
-      dma_(dma),
-      random_(random()),
-      ways_(params.entries) {
-  params_.ways = params.entries / sets_;
-}
+      entry_bytes_(entry_bytes),
+      line_shift_(std::countr_zero(params.per_line)),
+      core_(*this, params, line_bytes()),
+      memory_(*this, dma) {}
 
 void ContextCache::set_table(std::uint64_t address, std::uint32_t entries) {
   table_address_ = address;
   table_entries_ = entries;
+}
+
+LineSource ContextCache::source_of(std::uint32_t index) const {
+  const std::uint32_t first = index >> line_shift_ << line_shift_;
+  // The last line stops with the table: what follows belongs to another cache.
+  const std::uint32_t entries =
+      std::min(params_.per_line, std::max(table_entries_, index + 1) - first);
+  return {table_address_ + std::uint64_t{first} * entry_bytes_, entries * entry_bytes_};
+}
+
+void ContextCache::begin_lookup(LineHandle& handle, const CacheKey& key, std::uint32_t offset) {
+  handle.release();
+  handle.cache_ = this;
+  handle.key_ = key;
+  handle.offset_ = offset;
+  handle.ready_.add();
+}
+
+void ContextCache::acquire(LineHandle& handle, std::uint16_t function, std::uint32_t index) {
+  begin_lookup(handle, {function, index}, (index & (params_.per_line - 1)) * entry_bytes_);
+  submit({Kind::kLookup, &handle, nullptr, {function, index >> line_shift_}, source_of(index)});
+}
+
+void ContextCache::acquire(LineHandle& handle, const CacheKey& key, std::uint64_t address,
+                           std::uint32_t bytes) {
+  begin_lookup(handle, key, 0);
+  submit({Kind::kLookup, &handle, nullptr, key, {address, bytes}});
+}
+
+void ContextCache::prefetch(std::uint16_t function, std::uint32_t index) {
+  submit({Kind::kPrefetch, nullptr, nullptr, {function, index >> line_shift_}, source_of(index)});
+}
+
+void ContextCache::prefetch(const CacheKey& key, std::uint64_t address, std::uint32_t bytes) {
+  submit({Kind::kPrefetch, nullptr, nullptr, key, {address, bytes}});
+}
+
+void ContextCache::install(const CacheKey& key, std::span<const std::uint8_t> contents) {
+  use_port();
+  const auto bytes = static_cast<std::uint32_t>(contents.size());
+  std::memcpy(core_.install(key, {0, bytes}).data(), contents.data(), bytes);
+  follow_up_off_port();
+}
+
+void ContextCache::invalidate(const CacheKey& key) {
+  core_.invalidate(key);
+  follow_up_off_port();
+}
+
+void LineHandle::let_go() { std::exchange(cache_, nullptr)->let_go(*this); }
+
+void ContextCache::let_go(LineHandle& handle) {
+  CacheLine* line = std::exchange(handle.line_, nullptr);
+  if (detour_ != nullptr) return detour_->request({Kind::kRelease, &handle, line});
+  if (line == nullptr) {
+    for (std::size_t i = 0; i < waiting_.size(); ++i) {
+      if (waiting_[i].handle != &handle) continue;
+      waiting_[i].kind = Kind::kPrefetch;
+      waiting_[i].handle = nullptr;
+    }
+    return;
+  }
+  for (LineHandle*& waiter : line->waiters) {
+    if (waiter == &handle) waiter = nullptr;
+  }
+  if (params_.checks_in) return submit({Kind::kRelease, nullptr, line});
+  core_.release(*line);
+  follow_up_off_port();
+}
+
+void ContextCache::submit(const CacheRequest& request) {
+  if (detour_ != nullptr) return detour_->request(request);
+  // With no transfer under way nothing can come first, so even a future port cycle is certain.
+  if (waiting_.empty() && (core_.quiet() || (port_free_ <= now() && core_.accepts()))) {
+    return serve(request);
+  }
+  waiting_.push(request);
+  if (core_.accepts()) wake_at(port_free_);
 }
 
 sim::Cycle ContextCache::use_port() {
@@ -31,202 +107,79 @@ sim::Cycle ContextCache::use_port() {
   return cycle;
 }
 
-ContextCache::Set ContextCache::set_of(const CacheKey& key) {
-  // Neighbouring objects, and neighbouring parts of one object, fall in neighbouring sets. The
-  // multiplier keeps the parts of different objects from marching through the sets in step.
-  const std::uint32_t spread = key.part == 0 ? key.index : key.index * 0x9E3779B1U + key.part;
-  return {ways_.data() + std::size_t{(spread + key.function) % sets_} * params_.ways, params_.ways};
-}
-
-CacheLine* ContextCache::find(Set set, const CacheKey& key) {
-  for (CacheLine* line : set) {
-    if (line != nullptr && line->key == key) return line;
-  }
-  return nullptr;
-}
-
-CacheLine* ContextCache::find_victim(const CacheKey& key) {
-  for (CacheLine* line : victims_) {
-    if (line->key == key && !line->stale) return line;
-  }
-  return nullptr;
-}
-
-void ContextCache::move_out(CacheLine& line) {
-  line.in_set = false;
-  victims_.push_back(&line);
-  retire_if_unused(line);
-}
-
-void ContextCache::place(Set set, CacheLine& line) {
-  auto way = std::find(set.begin(), set.end(), nullptr);
-  if (way == set.end()) {
-    way = params_.policy == CacheParams::Policy::kRandom
-              ? set.begin() + random_.below(params_.ways)
-              : std::min_element(set.begin(), set.end(),
-                                 [](const auto* a, const auto* b) { return a->rank < b->rank; });
-    ++evictions_;
-    move_out(**way);
-  }
-  *way = &line;
-  line.in_set = true;
-  line.rank = ++uses_;
-}
-
-CacheLine& ContextCache::allocate(Set set, const CacheKey& key, std::uint64_t address) {
-  CacheLine& line = lines_.get();
-  line.words.resize(sim::ceil_div(line_bytes_, 8U));
-  line.key = key;
-  line.address = address;
-  line.stale = false;
-  place(set, line);
-  return line;
-}
-
-void ContextCache::acquire(LineHandle& handle, const CacheKey& key, std::uint64_t address,
-                           std::uint32_t bytes) {
-  handle.release();
-  const sim::Cycle answer = use_port() + params_.hit_cycles;
-  const Set set = set_of(key);
-  CacheLine* line = find(set, key);
-  if (line != nullptr) {
-    if (params_.policy == CacheParams::Policy::kLru) line->rank = ++uses_;
-  } else if ((line = find_victim(key)) != nullptr) {
-    if (line->transfer != Kind::kFill) ++victim_hits_;
-    std::erase(victims_, line);
-    place(set, *line);
-  }
-
-  if (line == nullptr) {
-    ++misses_;
-    line = &allocate(set, key, address);
-    start_fill(*line, bytes, answer);
+void ContextCache::serve(const CacheRequest& request) {
+  const sim::Cycle cycle = use_port();
+  if (request.kind == Kind::kLookup) {
+    CacheLine& line = core_.look_up(request.key, request.source);
+    core_.hold(line);
+    request.handle->attach(line);
+    if (line.transfer == CacheLine::Transfer::kFill) {
+      line.waiters.push_back(request.handle);
+    } else {
+      request.handle->ready_.finish(cycle + params_.latency());
+    }
+  } else if (request.kind == Kind::kPrefetch) {
+    core_.prefetch(request.key, request.source);
   } else {
-    ++(line->transfer == Kind::kFill ? merged_ : hits_);
+    core_.release(*request.line);
   }
+  if (core_.busy() || !core_.quiet()) follow_up(cycle);
+}
 
-  ++line->users;
-  handle.cache_ = this;
-  handle.line_ = line;
-  if (line->transfer == Kind::kFill) {
-    handle.ready_.add();
-    line->waiters.push_back(&handle);
+void ContextCache::follow_up(sim::Cycle cycle) {
+  send_transfers(cycle);
+  while (core_.busy()) {
+    cycle = use_port();
+    const CacheCore::Answer answer = core_.follow_up();
+    if (answer.waiter != nullptr) {
+      answer.waiter->ready_.finish(cycle + params_.latency(), answer.line->loaded);
+    }
+    send_transfers(cycle);
   }
-  handle.ready_.add();
-  handle.ready_.finish(answer);
 }
 
-void ContextCache::prefetch(const CacheKey& key, std::uint64_t address, std::uint32_t bytes) {
-  const sim::Cycle answer = use_port() + params_.hit_cycles;
-  const Set set = set_of(key);
-  if (find(set, key) != nullptr || find_victim(key) != nullptr) return;
-  ++prefetches_;
-  start_fill(allocate(set, key, address), bytes, answer);
+void ContextCache::follow_up_off_port() {
+  if (!core_.busy()) return;
+  core_.follow_up();
+  send_transfers(now());
 }
 
-void ContextCache::install(const CacheKey& key, std::span<const std::uint8_t> contents) {
-  use_port();
-  const Set set = set_of(key);
-  CacheLine* line = find(set, key);
-  if (line == nullptr) line = find_victim(key);
-  if (line == nullptr) line = &allocate(set, key, 0);
-  std::memcpy(line->words.data(), contents.data(), contents.size());
-}
-
-void ContextCache::invalidate(const CacheKey& key) {
-  const Set set = set_of(key);
-  CacheLine* line = find(set, key);
-  if (line == nullptr) line = find_victim(key);
-  if (line == nullptr) return;
-  line->stale = true;
-  if (!line->in_set) return;
-  *std::find(set.begin(), set.end(), line) = nullptr;
-  move_out(*line);
-}
-
-void ContextCache::start_fill(CacheLine& line, std::uint32_t bytes, sim::Cycle from) {
-  line.transfer = Kind::kFill;
-  line.dma_data = buffers().slice(bytes);
-  to_issue_.push({&line, from});
-  wake_at(from);
-}
-
-void ContextCache::retire_if_unused(CacheLine& line) {
-  if (line.in_set || line.users != 0 || line.transfer != Kind::kNone) return;
-  if (std::exchange(line.dirty, false) && !line.stale) {
-    ++writebacks_;
-    line.transfer = Kind::kWriteback;
-    line.dma_data = buffers().slice(line_bytes_);
-    std::memcpy(line.dma_data.data(), line.words.data(), line_bytes_);
-    to_issue_.push({&line, now() + 1});
-    wake_next();
-    return;
+void ContextCache::send_transfers(sim::Cycle cycle) {
+  while (CacheLine* line = core_.next_transfer()) {
+    last_sent_ = std::max(last_sent_, cycle) + 1;
+    memory_.send(*line, last_sent_ + params_.latency());
   }
-  std::erase(victims_, &line);
-  lines_.put(line);
-}
-
-void LineHandle::let_go() {
-  CacheLine& line = *std::exchange(line_, nullptr);
-  --line.users;
-  if (line.transfer == Kind::kFill) std::erase(line.waiters, this);
-  if (!line.in_set) cache_->retire_if_unused(line);
 }
 
 void ContextCache::step() {
-  for (std::size_t i = 0; i < in_flight_.size();) {
-    CacheLine& line = *in_flight_[i];
-    if (line.dma_done.done(*this)) {
-      in_flight_.erase(in_flight_.begin() + static_cast<std::ptrdiff_t>(i));
-      finish_transfer(line);
-    } else {
-      ++i;
-    }
+  memory_.step();
+  if (detour_ != nullptr) {
+    while (!memory_.filled.empty()) detour_->finished(*memory_.filled.pop());
+    while (!memory_.written.empty()) detour_->finished(*memory_.written.pop());
+    return;
   }
-  issue_transfers();
+  if (port_free_ <= now()) serve_next();
+  if (!memory_.filled.empty() || !memory_.written.empty() ||
+      (!waiting_.empty() && core_.accepts())) {
+    wake_at(port_free_);
+  }
 }
 
-void ContextCache::issue_transfers() {
-  if (to_issue_.empty()) return;
-  if (to_issue_.front().from > now()) return wake_at(to_issue_.front().from);
-  CacheLine& line = *to_issue_.front().line;
-  const bool fill = line.transfer == Kind::kFill;
-  if (fill && fills_in_flight_ == params_.misses) return;
-  if (!dma_.slots().take(*this, 1)) return;
-
-  to_issue_.pop();
-  fills_in_flight_ += fill ? 1 : 0;
-  in_flight_.push_back(&line);
-  dma_.submit({fill ? pcie::DmaRequest::Kind::kRead : pcie::DmaRequest::Kind::kWrite,
-               line.key.function, line.address, line.dma_data, &line.dma_done});
-  if (line.dma_done.done(*this) || !to_issue_.empty()) wake_next();
-}
-
-void ContextCache::finish_transfer(CacheLine& line) {
-  const bool ok = !line.dma_done.take_failure();
-  if (line.transfer == Kind::kFill) {
-    --fills_in_flight_;
-    if (ok) {
-      std::memcpy(line.words.data(), line.dma_data.data(), line.dma_data.length);
-    } else {
-      std::fill(line.words.begin(), line.words.end(), 0);
-      if (!line.stale) invalidate(line.key);
-    }
-    for (LineHandle* handle : line.waiters) handle->ready_.finish(now() + 1, ok);
-    line.waiters.clear();
+void ContextCache::serve_next() {
+  sim::Ring<CacheLine*>& back = memory_.filled.empty() ? memory_.written : memory_.filled;
+  if (!back.empty()) {
+    CacheLine& line = *back.pop();
+    core_.finish(line, !line.dma_done.take_failure());
+    follow_up(use_port());
+  } else if (!waiting_.empty() && core_.accepts()) {
+    serve(waiting_.pop());
   }
-  line.dma_data = {};
-  line.transfer = Kind::kNone;
-  retire_if_unused(line);
 }
 
 void ContextCache::report(sim::Report& report) const {
-  if (!in_flight_.empty()) report.waits_for("host memory");
-  if (!to_issue_.empty()) report.waits_for("room in its DMA channel");
-  std::uint64_t held = 0;
-  for (const CacheLine* line : ways_) held += line != nullptr ? line->users : 0;
-  for (const CacheLine* line : victims_) held += line->users;
-  report.has(held, "lines not released");
+  memory_.report(report);
+  report.has(waiting_.size(), "requests waiting for its port");
+  report.has(core_.holds(), "lines not released");
 }
 
 }  // namespace rnicsim

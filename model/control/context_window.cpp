@@ -26,7 +26,7 @@ void ContextWindow::load_tables() {
                                   registers_[RNIC_TABLE_ADDRESS_LOW(table)];
     std::uint32_t lines =
         RNIC_GET(RNIC_TABLE_CONTROL_ENTRIES, registers_[RNIC_TABLE_CONTROL(table)]);
-    if (table == RNIC_TABLE_READS) lines *= RNIC_READ_TABLE_BYTES / cache.line_bytes();
+    if (table == RNIC_TABLE_READS) lines *= RNIC_READ_TABLE_BYTES / cache.entry_bytes();
     cache.set_table(address, lines);
   }
 }
@@ -46,7 +46,7 @@ void ContextWindow::start() {
 std::uint32_t ContextWindow::access() {
   if (line_.ready().take_failure()) return RNIC_CONTEXT_STATUS_FAILED;
   const auto window = registers_.bytes(RNIC_CONTEXT_DATA(0));
-  const std::size_t bytes = std::min<std::size_t>(caches_[table_]->line_bytes(), window.size());
+  const std::size_t bytes = std::min<std::size_t>(caches_[table_]->entry_bytes(), window.size());
   const std::span context(&line_.read<std::uint8_t>(), bytes);
   const std::uint32_t control = registers_[RNIC_CONTEXT_CONTROL];
   if ((control & RNIC_CONTEXT_CONTROL_WRITE) == 0) {

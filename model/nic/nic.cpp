@@ -18,6 +18,7 @@ struct Nic::Blocks {
         factory(block_factory),
         clock(wheel, sim::Clock::hertz_from_mhz(params.core_mhz)) {
     pcie.connect(control);
+    scheduler.prefetcher().connect(qp_cache, cq_cache, key_cache);
     completion.connect(receive);
     mac.connect_plain(streams.mac_plain, streams.receive_plain);
     mac.on_link.listen([this](bool up) { control.link_changed(up); });
@@ -30,8 +31,8 @@ struct Nic::Blocks {
   pcie::DmaChannel& channel(const char* name) {
     return pcie.dma().add_channel(name, params.dma_queue);
   }
-  ContextCache cache(const char* name, const CacheParams& geometry, std::uint32_t line_bytes) {
-    return {name, clock, geometry, line_bytes, channel(name)};
+  ContextCache cache(const char* name, const CacheParams& geometry, std::uint32_t entry_bytes) {
+    return {name, clock, geometry, entry_bytes, channel(name)};
   }
 
   NicParams params;
@@ -44,7 +45,7 @@ struct Nic::Blocks {
   ContextCache cq_cache = cache("cq_cache", params.cq_cache, sizeof(rnic_cq_context));
   ContextCache key_cache = cache("key_cache", params.key_cache, sizeof(rnic_key_context));
   ContextCache srq_cache = cache("srq_cache", params.srq_cache, sizeof(rnic_srq_context));
-  ContextCache page_cache = cache("page_cache", params.page_cache, Translation::kPageLineBytes);
+  ContextCache page_cache = cache("page_cache", params.page_cache, Translation::kPageEntryBytes);
   ContextCache sent_wqe_cache =
       cache("sent_wqe_cache", params.sent_wqe_cache, protocol::kWqeBlockBytes);
   ContextCache receive_wqe_cache =

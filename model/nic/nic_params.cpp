@@ -9,17 +9,24 @@ struct CacheEntry {
   CacheParams NicParams::*params;
   const char* key;
   const char* contents;
+  const char* per_line_unit = nullptr;
+  const char* prefetch = nullptr;
 };
 
 constexpr std::array<CacheEntry, 8> kCaches{{
-    {&NicParams::qp_cache, "nic.qp_cache", "QP contexts"},
-    {&NicParams::read_cache, "nic.read_cache", "responders' tables of READs, one a QP"},
-    {&NicParams::cq_cache, "nic.cq_cache", "CQ contexts"},
-    {&NicParams::key_cache, "nic.key_cache", "memory keys"},
-    {&NicParams::srq_cache, "nic.srq_cache", "SRQ contexts"},
-    {&NicParams::page_cache, "nic.page_cache", "translations, eight pages a line"},
+    {&NicParams::qp_cache, "nic.qp_cache", "QP contexts", "contexts",
+     "a send doorbell starts fetching its QP's context"},
+    {&NicParams::read_cache, "nic.read_cache", "responders' tables of READs, one a QP", "tables"},
+    {&NicParams::cq_cache, "nic.cq_cache", "CQ contexts", "contexts",
+     "a send doorbell starts fetching the context of its QP's send CQ"},
+    {&NicParams::key_cache, "nic.key_cache", "memory keys", "keys",
+     "a pushed WQE starts fetching its first key"},
+    {&NicParams::srq_cache, "nic.srq_cache", "SRQ contexts", "contexts"},
+    {&NicParams::page_cache, "nic.page_cache", "translations", "pages",
+     "a lookup starts fetching the region's next line"},
     {&NicParams::sent_wqe_cache, "nic.sent_wqe_cache", "unfinished send WQEs, 64 bytes a line"},
-    {&NicParams::receive_wqe_cache, "nic.receive_wqe_cache", "receive WQEs, 256 bytes a line"},
+    {&NicParams::receive_wqe_cache, "nic.receive_wqe_cache", "receive WQEs", "256-byte pieces",
+     "using a receive starts fetching those behind it"},
 }};
 
 }  // namespace
@@ -43,7 +50,8 @@ void NicParams::declare(sim::ParamSet& params) {
   transmit.declare(params);
   receive.declare(params);
   for (const CacheEntry& cache : kCaches) {
-    (this->*cache.params).declare(params, cache.key, cache.contents);
+    (this->*cache.params)
+        .declare(params, cache.key, cache.contents, cache.per_line_unit, cache.prefetch);
   }
 }
 

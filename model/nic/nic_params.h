@@ -32,14 +32,14 @@ struct NicParams {
   TransmitParams transmit;
   ReceiveParams receive;
 
-  CacheParams qp_cache{.entries = 1024};
+  CacheParams qp_cache{.entries = 1024, .checks_in = true};
   CacheParams read_cache{.entries = 256};
   CacheParams cq_cache{.entries = 256};
   CacheParams key_cache{.entries = 256};
   CacheParams srq_cache{.entries = 64};
-  CacheParams page_cache{.entries = 4096};
+  CacheParams page_cache{.entries = 4096, .per_line = 8};
   CacheParams sent_wqe_cache{.entries = 4096};
-  CacheParams receive_wqe_cache{.entries = 512};
+  CacheParams receive_wqe_cache{.entries = 512, .prefetch = true};
 
   void declare(sim::ParamSet& params);
   /// Throws sim::InputError, naming the keys that disagree.

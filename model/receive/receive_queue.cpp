@@ -33,7 +33,7 @@ ReceiveQueue::Place ReceiveQueue::own_place(std::uint32_t counter) {
   const rnic_qp_context& context = qp_.context();
   const unsigned shift = context.config.log_rq_stride;
   const std::uint32_t entries = 1U << context.config.log_rq_entries;
-  const std::uint32_t per_line = std::min(entries, kLineBytes >> shift);
+  const std::uint32_t per_line = std::min(entries, qp_.ports.receive_wqes.line_bytes() >> shift);
   const std::uint32_t first = counter & ~(per_line - 1);
   // The tag says how much of the line was posted, so a line that has grown since is read again.
   const std::uint32_t posted = std::min(per_line, context.responder.rq_producer - first);
@@ -69,7 +69,8 @@ sim::Task<CqeSyndrome> ReceiveQueue::place(std::uint32_t offset, const sim::Slic
     wanted = shared_place(state.srq_counter, state.srq_index);
   } else {
     wanted = own_place(state.rq_consumer);
-    if (wanted.wqe_offset == 0 && wanted.key.part != state.rq_producer) {
+    if (wanted.wqe_offset == 0 && wanted.key.part != state.rq_producer &&
+        qp_.ports.receive_wqes.params().prefetch) {
       const Place next = own_place(wanted.key.part);
       qp_.ports.receive_wqes.prefetch(next.key, next.address, next.line_bytes);
     }
@@ -78,8 +79,7 @@ sim::Task<CqeSyndrome> ReceiveQueue::place(std::uint32_t offset, const sim::Slic
   if (!readable) readable = co_await load(wanted);
   if (!readable || !qp_.working()) co_return CqeSyndrome::LocalProtection;
 
-  const protocol::ReceiveWqe wqe(
-      protocol::Bytes(line_.read<LineBytes>()).subspan(wanted.wqe_offset, wanted.wqe_bytes));
+  const protocol::ReceiveWqe wqe(line_.bytes().subspan(wanted.wqe_offset, wanted.wqe_bytes));
   const std::uint64_t room = std::min<std::uint64_t>(wqe.length(), protocol::kMaxMessageBytes);
   if (std::uint64_t{offset} + data.length > room) {
     ++qp_.counters.resp_local_length_error;

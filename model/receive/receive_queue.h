@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -31,8 +30,6 @@ class ReceiveQueue {
   }
 
  private:
-  using LineBytes = std::array<std::uint8_t, kLineBytes>;
-
   /// A cache line, and where one WQE lies in it.
   struct Place {
     CacheKey key;

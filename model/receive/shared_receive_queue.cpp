@@ -74,9 +74,9 @@ sim::Task<bool> ReceiveQueue::claim_shared() {
 
   state.holds_srq_wqe = 1;
   state.srq_index = srq.head & ((1U << srq.log_entries) - 1);
-  srq.head = protocol::decode_srq_link(line_.read<LineBytes>().data());
+  srq.head = protocol::decode_srq_link(line_.bytes().data());
   ++srq.consumer;
-  prefetch_shared();
+  if (qp_.ports.receive_wqes.params().prefetch) prefetch_shared();
 
   const std::uint32_t number = qp_.context().config.srq;
   if (posted(srq) < srq.limit) co_await refresh_srq();

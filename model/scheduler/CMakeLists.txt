@@ -1,1 +1,1 @@
-rnicsim_folder(scheduler USES rnicsim_wqe_fetcher)
+rnicsim_folder(scheduler USES rnicsim_cache rnicsim_wqe_fetcher)

@@ -27,6 +27,7 @@ void Scheduler::configure(std::uint16_t function, std::uint32_t qpn,
   qp.page = context.config.uar;
   qp.priority = static_cast<std::uint8_t>(priority_of(context.path));
   qp.in_use = context.config.state != RNIC_QP_RESET;
+  prefetcher_.configure(qpn, context.config);
   if (!qp.in_use) {
     qp.producer = 0;
     sleepers_.disarm(qpn);
@@ -70,6 +71,7 @@ void Scheduler::ring(pcie::SendDoorbell doorbell) {
     return;
   }
   ++rung_;
+  prefetcher_.ring(doorbell);
   qps_[qpn].producer = doorbell.producer;
   if (doorbell.pushed.length != 0) fetcher_.offer(qpn, doorbell.first, std::move(doorbell.pushed));
   wake(qpn);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/registers/contexts.h"
+#include "model/scheduler/doorbell_prefetcher.h"
 #include "model/sim/block.h"
 #include "model/sim/channel.h"
 #include "model/sim/timer_table.h"
@@ -35,6 +36,7 @@ class Scheduler : public sim::Block {
   /// The first kPriorities engines serve one priority each, so that a paused priority cannot shut
   /// out the others. The rest, up to 64 in all, are shared.
   void add_engine(TurnTaker& engine);
+  DoorbellPrefetcher& prefetcher() { return prefetcher_; }
   /// Firmware has changed the QP.
   void configure(std::uint16_t function, std::uint32_t qpn, const rnic_qp_context& context);
 
@@ -76,6 +78,7 @@ class Scheduler : public sim::Block {
   void report(sim::Report& report) const override;
 
   WqeFetcher& fetcher_;
+  DoorbellPrefetcher prefetcher_;
   sim::CreditPool& push_buffers_;
   sim::Channel<pcie::SendDoorbell> doorbells_{*this, "doorbells queued"};
   std::vector<Qp> qps_;

@@ -1,14 +1,31 @@
 #include "model/translation/memory_port.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cstring>
 
 namespace rnicsim {
 namespace {
 
-constexpr std::uint32_t kPagesPerLine = Translation::kPageLineBytes / sizeof(std::uint64_t);
-using PageLine = std::array<std::uint64_t, kPagesPerLine>;
+/// The part of a region's page list that starts at page `first`. It is empty beyond the region.
+LineSource page_line(const rnic_key_context& region, std::uint64_t first, std::uint32_t per_line) {
+  const std::uint64_t pages = ((region.start + region.length - 1) >> region.log_page_bytes) -
+                              (region.start >> region.log_page_bytes) + 1;
+  const std::uint64_t count = std::min<std::uint64_t>(per_line, pages - std::min(first, pages));
+  return {region.page_list + first * Translation::kPageEntryBytes,
+          static_cast<std::uint32_t>(count * Translation::kPageEntryBytes)};
+}
+
+/// Looks up the line of pages that `tag` names, and fetches the next if the cache is set to.
+void look_up_pages(ContextCache& cache, LineHandle& handle, CacheKey tag,
+                   const rnic_key_context& region) {
+  const std::uint32_t per_line = cache.params().per_line;
+  const LineSource line = page_line(region, std::uint64_t{tag.part} * per_line, per_line);
+  cache.acquire(handle, tag, line.address, line.bytes);
+  if (!cache.params().prefetch) return;
+  const LineSource next = page_line(region, std::uint64_t{++tag.part} * per_line, per_line);
+  if (next.bytes != 0) cache.prefetch(tag, next.address, next.bytes);
+}
 
 /// Walks the segments of a message, and says which bytes of a packet lie in each.
 class Overlap {
@@ -93,12 +110,12 @@ sim::Task<bool> MemoryPort::move(Accessor who, protocol::DataSegment range, Tran
     const std::uint64_t page_bytes = std::uint64_t{1} << region->log_page_bytes;
     const std::uint64_t page =
         (address >> region->log_page_bytes) - (region->start >> region->log_page_bytes);
-    const std::uint64_t line = page / kPagesPerLine;
+    const std::uint32_t per_line = translation_.pages_.params().per_line;
+    const std::uint64_t line = page >> std::countr_zero(per_line);
     const CacheKey tag{who.function, (region == &key ? range.lkey : key.parent) >> 8U,
                        static_cast<std::uint32_t>(line), incarnation(*region)};
     if (!pages_.holds(tag)) {
-      translation_.pages_.acquire(pages_, tag, region->page_list + line * sizeof(PageLine),
-                                  sizeof(PageLine));
+      look_up_pages(translation_.pages_, pages_, tag, *region);
       co_await engine_.finish("a page translation", pages_.ready());
       region = region_for(who, range);
       if (pages_.ready().take_failure()) {
@@ -115,7 +132,7 @@ sim::Task<bool> MemoryPort::move(Accessor who, protocol::DataSegment range, Tran
       const auto count = static_cast<std::uint32_t>(
           std::min<std::uint64_t>(transfer.data.length - moved, page_bytes - in_page));
       dma_.submit({transfer.direction, who.function,
-                   pages_.read<PageLine>()[page % kPagesPerLine] + in_page,
+                   (&pages_.read<std::uint64_t>())[page & (per_line - 1)] + in_page,
                    transfer.data.part(moved, count), transfer.done});
       has_slot = false;
       moved += count;

@@ -20,7 +20,8 @@ struct Accessor {
 /// See docs/blocks/translation.md.
 class Translation : public sim::Block {
  public:
-  static constexpr std::uint32_t kPageLineBytes = 64;
+  static constexpr std::uint32_t kPageEntryBytes = sizeof(std::uint64_t);
+  static constexpr std::uint32_t kPageLineBytes = 64;  // to which a page list is aligned
 
   Translation(const sc_core::sc_module_name& name, sim::Clock& clock, ContextCache& keys,
               ContextCache& pages)

@@ -150,6 +150,13 @@ PairOptions random_options(sim::Random& random, std::string& description) {
   if (random.below(3) == 0) {
     for (const char* cache : {"qp", "read", "cq", "key", "page", "sent_wqe", "receive_wqe"}) {
       pick(std::string("nic.") + cache + "_cache.entries", {"1", "2", "64"});
+      pick(std::string("nic.") + cache + "_cache.policy",
+           {"lru", "fifo", "random", "plru", "rrip"});
+      pick(std::string("nic.") + cache + "_cache.blocking", {"false", "false", "true"});
+    }
+    for (const char* cache : {"qp", "cq", "key", "page", "receive_wqe"}) {
+      pick(std::string("nic.") + cache + "_cache.per_line", {"1", "2", "16"});
+      pick(std::string("nic.") + cache + "_cache.prefetch", {"false", "true"});
     }
     pick("nic.width_bits", {"128", "512", "2048"});
     pick("nic.stream_bytes", {"1", "300", "8192"});
