@@ -44,13 +44,21 @@ TEST_CASE("each prefetch setting fetches ahead of the lookups") {
   CHECK(counted(small_qp_cache(), kManyQps, "nic0.qp_cache.misses") >
         counted(small_qp_cache().set("nic.qp_cache.prefetch", "true"), kManyQps,
                 "nic0.qp_cache.misses"));
-  const FlowSpec both_ways{.sizes = {4096}, .iterations = 6, .qps = 8, .tx_depth = 1};
   for (const std::string cache : {"cq_cache", "key_cache", "page_cache"}) {
     CAPTURE(cache);
-    Settings settings = Settings().set("host.cores", "4").set("nic." + cache + ".entries", "1");
-    if (cache == "page_cache") settings.set("nic.page_cache.per_line", "1");
-    CHECK(counted(settings, both_ways, "nic0." + cache + ".prefetches") == 0);
-    settings.set("nic." + cache + ".prefetch", "true");
-    CHECK(counted(settings, both_ways, "nic0." + cache + ".prefetches") > 0);
+    const auto prefetches = [&](const char* prefetch) {
+      System system(Settings()
+                        .set("host.cores", "4")
+                        .set("nic." + cache + ".entries", "1")
+                        .set("nic.page_cache.per_line", "1")
+                        .set("nic." + cache + ".prefetch", prefetch));
+      for (const char* name : {"one", "another"}) {
+        system.add_flow({.name = name, .test = Test::kReadLat, .sizes = {8192}, .iterations = 6});
+      }
+      system.run();
+      return system.counter("nic0." + cache + ".prefetches");
+    };
+    CHECK(prefetches("false") == 0);
+    CHECK(prefetches("true") > 0);
   }
 }
