@@ -1,1 +1,1 @@
-rnicsim_folder(fabric USES rnicsim_mac)
+rnicsim_folder(fabric USES rnicsim_mac PRIVATE fmt::fmt)
