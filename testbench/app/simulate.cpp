@@ -48,10 +48,17 @@ void load(System& system, const Scenario& scenario) {
   for (const testbench::FaultSpec& fault : scenario.faults) system.add_fault(fault);
 }
 
+/// Prints the warnings from number `first` on, and returns how many there are.
+std::size_t warn(const System& system, std::size_t first) {
+  const std::vector<std::string>& warnings = system.warnings();
+  for (std::size_t i = first; i < warnings.size(); ++i) complain("warning: " + warnings[i]);
+  return warnings.size();
+}
+
 void warn_of_idle_faults(const System& system) {
   for (const testbench::ScriptedFault& fault : system.faults()) {
     if (fault.fired != 0) continue;
-    const bool outage = fault.spec.action == testbench::FaultAction::kDown;
+    const bool outage = fault.spec.is_timed();
     complain(fmt::format("warning: fault '{}' never fired: {}", fault.spec.name,
                          outage ? "the flows finished before its start"
                                 : fmt::format("{} packets matched", fault.matched)));
@@ -96,6 +103,7 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   System system(scenario.settings, options);
   load(system, scenario);
   ResultTables tables(scenario, system.workload(), style);
+  const std::size_t warned = warn(system, 0);
   print(tables.opening(), console);
   const Outcome outcome = watch(system, tables, console);
 
@@ -107,6 +115,7 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   print(tables.news(true) + summary(scenario, system), console);
   if (!files.empty()) print(fmt::format("Wrote {}\n", fmt::join(files, ", ")), console);
   if (json_on_stdout) print(json);
+  warn(system, warned);
   if (outcome.error.empty()) {
     warn_of_idle_faults(system);
     return kExitOk;

@@ -55,8 +55,9 @@ bool chooses_packets(const FaultSpec& spec) {
 }  // namespace
 
 const std::vector<std::string>& fault_action_names() {
-  static const std::vector<std::string> names{
-      "drop", "corrupt", "corrupt_before_fcs", "duplicate", "delay", "reorder", "mark", "down"};
+  static const std::vector<std::string> names{"drop",      "corrupt", "corrupt_before_fcs",
+                                              "duplicate", "delay",   "reorder",
+                                              "mark",      "down",    "stall"};
   return names;
 }
 
@@ -70,15 +71,22 @@ const std::vector<std::string>& packet_kind_names() {
 void FaultSpec::validate() const {
   require(start <= kLongest && duration.value_or(0) <= kLongest, "the time is above an hour");
   require(duration != sim::Time{0}, "the duration must be above 0");
+  require(link.empty() || link.size() == 2, "a link is named by its two ends");
+  if (action == FaultAction::kStall) {
+    require(!chooses_packets(*this) && link.empty(), "a NIC stalls for all packets");
+    require(host.has_value(), "the action 'stall' needs a host");
+    return;
+  }
+  require(!host, "only the action 'stall' has a host");
   if (action == FaultAction::kDown) {
     require(!chooses_packets(*this), "a link goes down for all packets, in both directions");
     return;
   }
-  require(start == 0, "only the action 'down' has a start time");
+  require(start == 0, "only the actions 'down' and 'stall' have a start time");
   require(!duration || action == FaultAction::kDelay,
-          "only the actions 'delay' and 'down' have a duration");
+          "only the actions 'delay', 'down' and 'stall' have a duration");
   require(duration || action != FaultAction::kDelay, "the action 'delay' needs a duration");
-  require(from.value_or(0) <= 1, "the sender must be 0 or 1");
+
   require(!opcode || operation == PacketKind::kAny, "give an opcode or an operation, not both");
   require(!qp || !flow.empty(),
           "a QP's index needs a flow; qp_number takes the number on the wire");

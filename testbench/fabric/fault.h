@@ -21,6 +21,7 @@ enum class FaultAction : std::uint8_t {
   kReorder,  ///< behind the next frame
   kMark,     ///< Congestion Experienced
   kDown,     ///< the whole link, from `start`
+  kStall,    ///< the NIC of `host` takes no frames from its receive buffers, from `start`
 };
 
 enum class PacketKind : std::uint8_t {
@@ -55,7 +56,7 @@ struct FaultSpec {
   FaultAction action = FaultAction::kDrop;
 
   // A RoCE packet matches if it fits all of these that are set.
-  std::optional<std::uint32_t> from;  ///< the end that sends it, 0 or 1
+  std::optional<std::uint32_t> from;  ///< the end that sends it, 0 or 1; for System, the host
   PacketKind operation = PacketKind::kAny;
   std::optional<protocol::Opcode> opcode;
   std::string flow;                        ///< for System, which knows the flows
@@ -69,9 +70,17 @@ struct FaultSpec {
   std::optional<std::uint64_t> every;  ///< from one to the next; 1 by default
   std::optional<std::uint64_t> count;  ///< 1 by default, but unlimited with `every`
 
-  sim::Time start = 0;                ///< of kDown
-  std::optional<sim::Time> duration;  ///< of kDelay, or of kDown, which otherwise lasts for ever
+  sim::Time start = 0;                ///< of kDown and kStall
+  std::optional<sim::Time> duration;  ///< of kDelay, or of those, which otherwise last for ever
 
+  // For System.
+  std::vector<std::string> link;      ///< the two ends of a fabric's link
+  std::optional<std::uint32_t> host;  ///< of kStall
+
+  /// Whether it acts for a time, and not on packets.
+  [[nodiscard]] bool is_timed() const {
+    return action == FaultAction::kDown || action == FaultAction::kStall;
+  }
   /// Throws sim::InputError with the cause; the caller adds the place.
   void validate() const;
   [[nodiscard]] bool matches(unsigned sender, const protocol::PacketHeaders& packet) const;

@@ -167,6 +167,10 @@ Link::Link(const sc_core::sc_module_name& name, sim::Wheel& wheel, const LinkPar
 const ScriptedFault& Link::add_fault(const FaultSpec& spec) {
   spec.validate();
   if (!spec.flow.empty()) throw sim::InputError("a link knows no flows: use System::add_fault()");
+  if (spec.action == kStall || !spec.link.empty()) {
+    throw sim::InputError("a link knows no hosts or other links: use System::add_fault()");
+  }
+  if (spec.from.value_or(0) > 1) throw sim::InputError("the sender must be 0 or 1");
   arm(faults_.emplace_back(ScriptedFault{spec}), carrier_.wheel().now());
   return faults_.back();
 }

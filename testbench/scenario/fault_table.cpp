@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "model/protocol/opcode.h"
+#include "testbench/scenario/fabric_tables.h"
 #include "testbench/scenario/table_reader.h"
 #include "testbench/system/fault_plan.h"
 #include "traces/text/units.h"
@@ -44,6 +45,8 @@ const Keys<FaultSpec>& keys() {
       {"action", field(&FaultSpec::action, to_action)},
       {"name", [](FaultSpec& fault, const Entry& entry) { fault.name = entry.quoted(); }},
       {"from", field(&FaultSpec::from, to_host)},
+      {"host", field(&FaultSpec::host, to_host)},
+      {"link", [](FaultSpec& fault, const Entry& entry) { fault.link = read_ends(entry); }},
       {"operation", field(&FaultSpec::operation, to_operation)},
       {"opcode", field(&FaultSpec::opcode, to_opcode)},
       {"flow", [](FaultSpec& fault, const Entry& entry) { fault.flow = entry.quoted(); }},
@@ -61,7 +64,8 @@ const Keys<FaultSpec>& keys() {
 
 }  // namespace
 
-FaultSpec read_fault(const Table& table, const std::vector<FlowSpec>& flows) {
+FaultSpec read_fault(const Table& table, const std::vector<FlowSpec>& flows,
+                     const Topology* topology) {
   FaultSpec fault = keys().assemble(table);
   if (table.find("action") == nullptr) {
     throw sim::InputError(fmt::format("{}: the fault needs an action (one of {})", table.place,
@@ -72,6 +76,7 @@ FaultSpec read_fault(const Table& table, const std::vector<FlowSpec>& flows) {
   check_table(table, "action", [&](const Entry* left_out) {
     const FaultSpec part = keys().assemble(table, left_out);
     part.validate();
+    check_place(part, topology);
     if (flow != nullptr && left_out != target) check_target(part, *flow);
   });
   if (flow != nullptr) fault.flow = flow->name;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "testbench/fabric/fault.h"
+#include "testbench/fabric/topology.h"
 #include "testbench/workloads/flow_spec.h"
 #include "traces/text/document.h"
 
@@ -10,6 +11,7 @@ namespace rnicsim::testbench {
 
 /// The valid fault that a [[fault]] table describes; unless it has a name, its place is its name.
 /// Throws sim::InputError with the place of the key at fault.
-FaultSpec read_fault(const Table& table, const std::vector<FlowSpec>& flows);
+FaultSpec read_fault(const Table& table, const std::vector<FlowSpec>& flows,
+                     const Topology* topology = nullptr);
 
 }  // namespace rnicsim::testbench

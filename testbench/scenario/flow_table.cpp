@@ -92,8 +92,8 @@ const Keys<FlowSpec>& keys() {
 
 FlowSpec assemble(const Table& table, const Entry* left_out = nullptr) {
   FlowSpec flow = keys().assemble(table, left_out);
-  if (table.find("server") == nullptr) flow.server = 1 - flow.client;
-  if (table.find("client") == nullptr) flow.client = 1 - flow.server;
+  if (table.find("server") == nullptr) flow.server = flow.client == 0 ? 1 : 0;
+  if (table.find("client") == nullptr) flow.client = flow.server == 0 ? 1 : 0;
   return flow;
 }
 

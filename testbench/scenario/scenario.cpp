@@ -8,6 +8,7 @@
 #include <map>
 
 #include "testbench/scenario/bundled.h"
+#include "testbench/scenario/fabric_tables.h"
 #include "testbench/scenario/fault_table.h"
 #include "testbench/scenario/flow_table.h"
 #include "traces/text/units.h"
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 using sim::InputError;
 
 constexpr std::string_view kSettingsPrefix = "settings.";
-constexpr std::size_t kMostFlows = 4096;
+constexpr std::size_t kMostFlows = FabricParams::kMostHosts;
 constexpr std::size_t kMostBases = 16;
 
 /// A kind of file.
@@ -34,7 +35,8 @@ Shelf profile_shelf() { return {"profile", bundled_profiles(), {"format", "descr
 Shelf scenario_shelf() {
   return {"scenario",
           bundled_scenarios(),
-          {"format", "description", "profile", "seed", "counters", "flow", "fault"}};
+          {"format", "description", "profile", "seed", "counters", "flow", "fault", "link", "route",
+           "hosts"}};
 }
 
 struct Source {
@@ -69,10 +71,14 @@ class Loader {
   explicit Loader(Scenario& scenario) : scenario_(scenario) { scenario.settings.declare(params_); }
 
   Document open(const Shelf& shelf, const Source& source) {
-    if (source.is_file) scenario_.files.push_back(source.name);
     Document document = parse_document(source.text, source.name, scenario_lists());
-    for (const Entry& entry : document.top.entries) check_key(shelf, entry);
+    admit(shelf, document, source.is_file);
     return document;
+  }
+
+  void admit(const Shelf& shelf, const Document& document, bool is_file) {
+    if (is_file) scenario_.files.push_back(document.name);
+    for (const Entry& entry : document.top.entries) check_key(shelf, entry);
   }
 
   /// `choice` names the profile. Returns its description.
@@ -171,7 +177,8 @@ Entry profile_flag(const Overrides& overrides) {
   return {"profile", overrides.profile.value_or(kDefaultProfile), Entry::Kind::kFlag, "--profile"};
 }
 
-std::vector<FlowSpec> read_flows(const Document& document) {
+std::vector<FlowSpec> read_flows(const Document& document, const Settings& settings,
+                                 const Topology* topology) {
   if (document.lists.at("flow").empty())
     throw InputError(document.name + ": a scenario needs a [[flow]]");
   if (document.lists.at("flow").size() > kMostFlows) {
@@ -179,7 +186,10 @@ std::vector<FlowSpec> read_flows(const Document& document) {
                                  document.lists.at("flow")[kMostFlows].place, kMostFlows));
   }
   std::vector<FlowSpec> flows;
-  for (const Table& table : document.lists.at("flow")) flows.push_back(read_flow(table, flows));
+  for (const Table& table : document.lists.at("flow")) {
+    flows.push_back(read_flow(table, flows));
+    check_ends(table, flows.back(), settings, topology);
+  }
   return flows;
 }
 
@@ -189,18 +199,28 @@ std::uint64_t to_seed(const std::string& text) {
 
 }  // namespace
 
-std::vector<std::string> scenario_lists() { return {"flow", "fault"}; }
+std::vector<std::string> scenario_lists() { return {"flow", "fault", "link", "route", "hosts"}; }
+
+ScenarioFile open_scenario(const std::string& name) {
+  const Source source = locate(scenario_shelf(), name, {});
+  return {parse_document(source.text, source.name, scenario_lists()), source.folder().string(),
+          source.is_file};
+}
 
 Scenario load_scenario(const std::string& name, const Overrides& overrides) {
+  return build_scenario(open_scenario(name), overrides);
+}
+
+Scenario build_scenario(const ScenarioFile& file, const Overrides& overrides) {
   Scenario scenario;
   Loader loader(scenario);
-  const Source source = locate(scenario_shelf(), name, {});
-  const Document document = loader.open(scenario_shelf(), source);
-  scenario.name = source.name;
+  const Document& document = file.document;
+  loader.admit(scenario_shelf(), document, file.is_file);
+  scenario.name = document.name;
   scenario.description = Loader::description_of(document);
 
   if (const Entry* own = document.top.find("profile"); own != nullptr && !overrides.profile) {
-    loader.apply_profile(*own, source.folder());
+    loader.apply_profile(*own, file.folder);
   } else {
     loader.apply_profile(profile_flag(overrides), {});
   }
@@ -209,11 +229,15 @@ Scenario load_scenario(const std::string& name, const Overrides& overrides) {
     scenario.settings.seed = seed->read(to_seed, seed->single());
   }
   if (const Entry* counters = document.top.find("counters")) scenario.counters = *counters;
-  scenario.flows = read_flows(document);
-  for (const Table& table : document.lists.at("fault")) {
-    scenario.faults.push_back(read_fault(table, scenario.flows));
-  }
+  read_fabric(document, scenario.settings);
   loader.finish(overrides);
+
+  const std::optional<Topology> graph = scenario.settings.topology();
+  const Topology* topology = graph ? &*graph : nullptr;
+  scenario.flows = read_flows(document, scenario.settings, topology);
+  for (const Table& table : document.lists.at("fault")) {
+    scenario.faults.push_back(read_fault(table, scenario.flows, topology));
+  }
   return scenario;
 }
 

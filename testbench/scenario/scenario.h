@@ -32,6 +32,17 @@ struct Scenario {
 /// The names of the [[tables]] that a scenario may have.
 std::vector<std::string> scenario_lists();
 
+/// A scenario as it is written, with no key checked yet.
+struct ScenarioFile {
+  Document document;
+  std::string folder;  ///< what the names in it are relative to
+  bool is_file = false;
+};
+
+/// The two halves of load_scenario().
+ScenarioFile open_scenario(const std::string& name);
+Scenario build_scenario(const ScenarioFile& file, const Overrides& overrides = {});
+
 /// `name` is a bundled scenario or a file.
 Scenario load_scenario(const std::string& name, const Overrides& overrides = {});
 

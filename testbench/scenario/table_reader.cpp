@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "testbench/fabric/fabric_params.h"
 #include "traces/text/units.h"
 
 namespace rnicsim::testbench {
@@ -56,7 +57,7 @@ std::uint32_t to_count(const std::string& text) {
 }
 
 std::uint32_t to_host(const std::string& text) {
-  return static_cast<std::uint32_t>(parse_count(text, {0, 1}));
+  return static_cast<std::uint32_t>(parse_count(text, {0, FabricParams::kMostHosts - 1}));
 }
 
 const FlowSpec* find_flow(const std::vector<FlowSpec>& flows, const std::string& name) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -21,6 +22,7 @@ class Capture {
     if (time != time_) flush();
     time_ = time;
     if (port >= held_.size()) held_.resize(port + 1);
+    if (held_[port].empty()) ports_.push_back(port);
     held_[port].assign(frame.begin(), frame.end());
   }
 
@@ -31,15 +33,18 @@ class Capture {
 
  private:
   void flush() {
-    for (std::vector<std::uint8_t>& frame : held_) {
-      if (!frame.empty()) writer_.write(time_, frame);
-      frame.clear();
+    std::ranges::sort(ports_);
+    for (const unsigned port : ports_) {
+      if (!held_[port].empty()) writer_.write(time_, held_[port]);
+      held_[port].clear();
     }
+    ports_.clear();
   }
 
   traces::PcapWriter writer_;
   sim::Time time_ = 0;
   std::vector<std::vector<std::uint8_t>> held_;
+  std::vector<unsigned> ports_;  // those that hold a frame
 };
 
 }  // namespace rnicsim::testbench

@@ -3,37 +3,60 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+
 #include <optional>
 
 #include "model/mac/mac.h"
 #include "model/nic/nic.h"
 #include "model/sim/error.h"
 #include "pcie/subsystem.h"
-#include "testbench/fabric/link.h"
+
 #include "testbench/host/host.h"
 #include "testbench/system/capture.h"
 #include "testbench/system/digest.h"
 #include "testbench/system/fault_plan.h"
 #include "testbench/system/live_check.h"
+#include "testbench/system/network.h"
 #include "testbench/system/supervisor.h"
 
 namespace rnicsim::testbench {
 namespace {
 
-template <class Module>
-using PerHost = std::array<std::unique_ptr<Module>, System::kHosts>;
+/// A host with its NIC.
+struct Server {
+  std::unique_ptr<Nic> nic;
+  std::unique_ptr<Host> host;
+};
+
+/// They go in the reverse order of their making, in which the wheel finds each block at once.
+struct Servers : std::vector<Server> {
+  ~Servers() {
+    while (!empty()) pop_back();
+  }
+};
 
 std::string full_name(const sim::Block& block, const sim::Counter& counter) {
   return std::string(block.name()) + "." + counter.name();
 }
 
-const sim::Counter& find_counter(const sim::Wheel& wheel, const std::string& name) {
+const sim::Counter& find_counter(std::span<sim::Block* const> blocks, const std::string& name) {
+  constexpr std::size_t kMostHints = 20'000;
+  for (const sim::Block* block : blocks) {
+    if (!name.starts_with(block->name())) continue;
+    for (const sim::Counter* counter : block->counters()) {
+      if (full_name(*block, *counter) == name) return *counter;
+    }
+  }
+  // In a large system, the blocks whose names begin like it come first.
+  std::vector<const sim::Block*> likely(blocks.begin(), blocks.end());
+  const std::string head = name.substr(0, name.find('.'));
+  std::ranges::stable_partition(
+      likely, [&](const auto* block) { return std::string_view(block->name()).starts_with(head); });
   std::vector<std::string> names;
-  for (const sim::Block* block : wheel.blocks()) {
+  for (const sim::Block* block : likely) {
+    if (names.size() > kMostHints) break;
     for (const sim::Counter* counter : block->counters()) {
       names.push_back(full_name(*block, *counter));
-      if (names.back() == name) return *counter;
     }
   }
   throw sim::InputError(
@@ -42,12 +65,24 @@ const sim::Counter& find_counter(const sim::Wheel& wheel, const std::string& nam
 
 }  // namespace
 
+void check_path(const FlowSpec& flow, const Settings& settings, const Topology* topology) {
+  if (topology == nullptr || std::max(flow.client, flow.server) >= topology->hosts()) return;
+  if (settings.host.driver.roce == RoceVersion::kV1 &&
+      topology->uplink(flow.client).peer != topology->uplink(flow.server).peer) {
+    throw sim::InputError(fmt::format(
+        "host{} is unreachable from host{}: they are on different switches, and RoCEv1 (nic.roce) "
+        "is not routed",
+        flow.server, flow.client));
+  }
+}
+
 /// In the order of construction.
 struct System::Parts {
   Parts(const Settings& chosen, const SystemOptions& options);
 
-  void add_host(unsigned index);
-  void watch(unsigned index);
+  void add_host(unsigned index, const NicParams& nic_params);
+  void watch(unsigned index, std::span<sim::Block* const> blocks);
+  void watch(Fabric& fabric);
   [[nodiscard]] std::uint64_t data_packets() const;
   [[nodiscard]] std::uint64_t progress() const;
   void close_traces();
@@ -61,13 +96,12 @@ struct System::Parts {
   std::optional<Capture> capture;
   std::optional<LiveCheck> check;
   rtl::Cosim cosim;
-  PerHost<Nic> nics;
-  PerHost<Host> hosts;
-  std::optional<Link> link;
+  Servers servers;
+  std::unique_ptr<Network> network;
   std::unique_ptr<Workload> workload;
   std::unique_ptr<FaultPlan> faults;
 
-  std::array<const sim::Counter*, kHosts> packets_received{};
+  std::vector<const sim::Counter*> packets_received;
   std::vector<const sim::Counter*> useful_work;
   std::optional<sim::Cycle> last_flow_end;
 };
@@ -88,31 +122,68 @@ System::Parts::Parts(const Settings& chosen, const SystemOptions& options)
              .wave_path = options.wave_path}) {
   if (!options.pcap_path.empty()) capture.emplace(options.pcap_path);
   if (settings.sim.check) check.emplace(settings.nic.mac.gbps);
-  for (unsigned index = 0; index < kHosts; ++index) {
-    add_host(index);
-    watch(index);
+  std::optional<Topology> topology = settings.topology();
+  std::vector<Host*> hosts;
+  std::vector<Fabric::HostPort> ports;
+  for (unsigned index = 0; index < (topology ? topology->hosts() : kHosts); ++index) {
+    const NicParams nic = nic_params(settings, topology ? &*topology : nullptr, index);
+    if (!options.rtl_blocks.empty() && nic.width_bits != settings.nic.width_bits) {
+      throw sim::InputError("with RTL, nic.width_bits must be the same for all hosts");
+    }
+    add_host(index, nic);
+    const PortAddress& address = hosts.emplace_back(servers.back().host.get())->address();
+    ports.push_back({&servers.back().nic->mac(), address.mac, address.gid});
   }
-  link.emplace("link", wheel, settings.link, nics[0]->mac(), nics[1]->mac());
-  workload = std::make_unique<Workload>(std::vector<Host*>{hosts[0].get(), hosts[1].get()});
-  faults =
-      std::make_unique<FaultPlan>(wheel, *link, settings.link, settings.nic.mac.pfc, *workload);
-  workload->on_finished.listen([this] { last_flow_end = nics[0]->core_clock().now(); });
+  network = std::make_unique<Network>(wheel, settings, std::move(topology), ports);
+  if (Fabric* fabric = network->fabric()) watch(*fabric);
+  workload = std::make_unique<Workload>(std::move(hosts));
+  faults = std::make_unique<FaultPlan>("faults", wheel, *network, *workload,
+                                       [this](std::uint32_t host, sim::Time from, sim::Time until) {
+                                         servers[host].nic->mac().stall_receive(from, until);
+                                       });
+  workload->on_finished.listen([this] { last_flow_end = servers[0].nic->core_clock().now(); });
 }
 
-void System::Parts::add_host(unsigned index) {
-  nics[index] = std::make_unique<Nic>(fmt::format("nic{}", index).c_str(), wheel, settings.nic,
-                                      cosim.factory());
-  pcie::Subsystem& pcie = nics[index]->pcie();
-  hosts[index] = std::make_unique<Host>(fmt::format("host{}", index).c_str(), wheel, settings.host,
-                                        index, pcie.cpu_socket, pcie.memory_socket);
+void System::Parts::add_host(unsigned index, const NicParams& nic_params) {
+  const std::size_t first_block = wheel.blocks().size();
+  Server& server = servers.emplace_back();
+  server.nic = std::make_unique<Nic>(fmt::format("nic{}", index).c_str(), wheel, nic_params,
+                                     cosim.factory());
+  pcie::Subsystem& pcie = server.nic->pcie();
+  server.host = std::make_unique<Host>(fmt::format("host{}", index).c_str(), wheel,
+                                       settings.of_host(index).host, index, pcie.cpu_socket,
+                                       pcie.memory_socket);
+  watch(index, std::span(wheel.blocks()).subspan(first_block));
 }
 
-void System::Parts::watch(unsigned index) {
-  Nic& nic = *nics[index];
+void System::Parts::watch(Fabric& fabric) {
+  const bool delivered = settings.fabric.capture == FabricParams::Tap::kDelivered;
+  for (Switch& one : fabric.switches()) {
+    Digest::Source& source = digest.source(one.name());
+    for (SwitchPort& port : one.ports()) {
+      port.on_transmit.listen([&source](const Frame& frame) {
+        source.add_frame(frame.first_bit, frame.without_fcs());
+      });
+      const std::uint32_t peer = port.link().peer;
+      if (!capture || !fabric.topology().is_host(peer)) continue;
+      port.on_transmit.listen(
+          [this, delivered, tap = fabric.topology().hosts() + peer](const Frame& frame) {
+            if (delivered || protocol::is_mac_control(frame.without_fcs())) {
+              capture->add(tap, frame.first_bit, frame.without_fcs());
+            }
+          });
+    }
+  }
+}
+
+void System::Parts::watch(unsigned index, std::span<sim::Block* const> blocks) {
+  Nic& nic = *servers[index].nic;
   const std::string name = nic.name();
-  packets_received[index] = &find_counter(wheel, name + ".receive.data_packets");
-  useful_work.push_back(&find_counter(wheel, name + ".receive.payload_bytes"));
-  useful_work.push_back(&find_counter(wheel, name + ".completion.cqes"));
+  packets_received.push_back(&find_counter(blocks, name + ".receive.data_packets"));
+  useful_work.push_back(&find_counter(blocks, name + ".receive.payload_bytes"));
+  useful_work.push_back(&find_counter(blocks, name + ".completion.cqes"));
+  const bool captured = capture && (!settings.fabric.has_switches() ||
+                                    settings.fabric.capture == FabricParams::Tap::kSent);
 
   const auto hash_into = [](Digest::Source& source) {
     return [&source](sim::Time time, Digest::Bytes header, Digest::Bytes payload) {
@@ -122,9 +193,9 @@ void System::Parts::watch(unsigned index) {
   nic.pcie().upstream_probe().listen(hash_into(digest.source(name + ".upstream")));
   nic.pcie().downstream_probe().listen(hash_into(digest.source(name + ".downstream")));
   nic.mac().on_transmit.listen(
-      [this, index, &wire = digest.source(name + ".wire")](const Frame& frame) {
+      [this, index, captured, &wire = digest.source(name + ".wire")](const Frame& frame) {
         wire.add_frame(frame.first_bit, frame.without_fcs());
-        if (capture) capture->add(index, frame.first_bit, frame.without_fcs());
+        if (captured) capture->add(index, frame.first_bit, frame.without_fcs());
         supervisor.notice_traffic();
       });
   nic.mac().on_loopback.listen([this, &loop = digest.source(name + ".loop")](const Frame& frame) {
@@ -169,7 +240,10 @@ System::System(const Settings& settings, const SystemOptions& options) {
 
 System::~System() = default;
 
-Flow& System::add_flow(const FlowSpec& spec) { return parts_->workload->add(spec); }
+Flow& System::add_flow(const FlowSpec& spec) {
+  check_path(spec, settings(), fabric() != nullptr ? &fabric()->topology() : nullptr);
+  return parts_->workload->add(spec);
+}
 
 const ScriptedFault& System::add_fault(const FaultSpec& spec) { return parts_->faults->add(spec); }
 
@@ -195,8 +269,11 @@ bool System::run(const KeepGoing& keep_going) {
 
 const Settings& System::settings() const { return parts_->settings; }
 sim::Wheel& System::wheel() const { return parts_->wheel; }
-Host& System::host(unsigned index) const { return *parts_->hosts.at(index); }
-Nic& System::nic(unsigned index) const { return *parts_->nics.at(index); }
+unsigned System::hosts() const { return static_cast<unsigned>(parts_->servers.size()); }
+Fabric* System::fabric() const { return parts_->network->fabric(); }
+const std::vector<std::string>& System::warnings() const { return parts_->network->warnings(); }
+Host& System::host(unsigned index) const { return *parts_->servers.at(index).host; }
+Nic& System::nic(unsigned index) const { return *parts_->servers.at(index).nic; }
 const Workload& System::workload() const { return *parts_->workload; }
 const std::deque<ScriptedFault>& System::faults() const { return parts_->faults->faults(); }
 
@@ -217,7 +294,7 @@ std::map<std::string, std::uint64_t> System::counters() const {
 }
 
 std::uint64_t System::counter(const std::string& name) const {
-  return find_counter(wheel(), name).value();
+  return find_counter(wheel().blocks(), name).value();
 }
 
 std::vector<CounterInfo> System::describe_counters() const {

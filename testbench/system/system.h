@@ -1,6 +1,6 @@
-// Two hosts, each with a NIC, back to back:
+// Hosts, each with a NIC. Two are back to back, unless the settings ask for a fabric:
 //
-//     host0 <-PCIe-> nic0 <-link-> nic1 <-PCIe-> host1
+//     host0 <-PCIe-> nic0 <-link or fabric-> nic1 <-PCIe-> host1
 #pragma once
 
 #include <cstdint>
@@ -26,12 +26,17 @@ class Checker;
 
 namespace rnicsim::testbench {
 
+class Fabric;
+
 struct SystemOptions {
   std::vector<std::string> rtl_blocks;  ///< from rtl::parse_blocks()
   std::string rtl_dir;                  ///< empty for the reference RTL
   std::string pcap_path;                ///< empty for none
   std::string wave_path;                ///< empty for none
 };
+
+/// Throws sim::InputError if the packets of `flow` could never arrive. `topology` may be null.
+void check_path(const FlowSpec& flow, const Settings& settings, const Topology* topology);
 
 struct CounterInfo {
   std::string name;
@@ -46,6 +51,7 @@ struct CounterInfo {
 ///     system.run();
 class System {
  public:
+  /// Without a fabric.
   static constexpr unsigned kHosts = 2;
 
   /// Called between slices of simulated time, many times a second. False stops the run.
@@ -74,6 +80,11 @@ class System {
 
   [[nodiscard]] const Settings& settings() const;
   [[nodiscard]] sim::Wheel& wheel() const;
+  [[nodiscard]] unsigned hosts() const;
+  /// Null for two hosts back to back.
+  [[nodiscard]] Fabric* fabric() const;
+  /// What a user should know of, though the run goes on. It may grow during the run.
+  [[nodiscard]] const std::vector<std::string>& warnings() const;
   [[nodiscard]] Host& host(unsigned index) const;
   [[nodiscard]] Nic& nic(unsigned index) const;
   [[nodiscard]] const Workload& workload() const;
@@ -83,7 +94,7 @@ class System {
 
   /// Core cycles at the end of the last flow; until then, and without flows, up to the present.
   [[nodiscard]] sim::Cycle cycles() const;
-  /// RoCE packets that both NICs accepted, other than ACKs and CNPs.
+  /// RoCE packets that the NICs accepted, other than ACKs and CNPs.
   [[nodiscard]] std::uint64_t data_packets() const;
   /// Of every frame and TLP so far, with its time.
   [[nodiscard]] std::string digest() const;
