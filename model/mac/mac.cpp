@@ -22,11 +22,16 @@ void Mac::connect_plain(sim::ByteStream& transmit, sim::ByteStream& receive) {
   receiver_.connect_plain(receive);
 }
 
+Mac::Parts Mac::hand_over(MacLogic& logic) {
+  transmitter_.hand_over(logic);
+  receiver_.hand_over(logic);
+  return {clocks_, transmitter_, receiver_};
+}
+
 void Mac::set_carrier(bool up, sim::Time time) {
   // Through the receive pipeline, so that it keeps its place among the frames.
-  const sim::Cycle seen = clocks_.mac.after(time) + params_.rx_latency_cycles;
-  transmitter_.set_carrier(up, seen);
-  receiver_.set_carrier(up, seen);
+  transmitter_.set_carrier(up, clocks_.word.after(time) + clocks_.receive_words);
+  receiver_.set_carrier(up, clocks_.mac.after(time) + params_.rx_latency_cycles);
 }
 
 void Mac::step() {
@@ -37,11 +42,7 @@ void Mac::step() {
 void Mac::take_frames(sim::ByteStream& stream, MacTransmitter::Source source) {
   while (sim::Burst* burst = stream.peek()) {
     const sim::Run run{std::max(burst->run.first, now()), burst->run.beats};
-    // The last burst shows the whole frame.
-    if (burst->last) {
-      transmitter_.enqueue(source, {std::move(burst->buffer), burst->offset, burst->end},
-                           run.end() - 1, burst->error);
-    }
+    transmitter_.take(source, stream, *burst, run);
     stream.take(run);
   }
 }

@@ -13,7 +13,7 @@ namespace rnicsim {
 
 /// An Ethernet MAC with eight priorities and priority flow control. See docs/blocks/mac.md.
 ///
-///     transmit stream -> 8 queues -> strict priority, unless paused -> pad, FCS -> wire
+///     transmit stream -> pad, FCS -> 8 queues -> strict priority or ETS, unless paused -> wire
 ///     receive stream  <- strict priority <- 8 buffers with XOFF and XON <- FCS check <- wire
 ///
 /// RoCE and plain Ethernet have a pair of streams each. Frames for the port's own address turn
@@ -48,6 +48,19 @@ class Mac final : public sim::Block, public WirePort {
   void connect(FrameSink& peer) override { transmitter_.connect(peer); }
   void receive(Frame frame) override { receiver_.receive(std::move(frame)); }
   void set_carrier(bool up, sim::Time time) override;
+
+  /// A fault: no received frame starts to leave its buffer from `from` to before `until`, which may
+  /// be sim::kNever. Calls come in time order, and `from` is not in the past.
+  void stall_receive(sim::Time from, sim::Time until) { receiver_.stall(from, until); }
+
+  /// What a MacLogic works with.
+  struct Parts {
+    MacClocks& clocks;
+    MacTransmitter& transmitter;
+    MacReceiver& receiver;
+  };
+  /// Hands the MAC's decisions to `logic`, before cycle 0.
+  Parts hand_over(MacLogic& logic);
 
   /// Fires for every frame sent, exactly at its `first_bit`, so in time order across all MACs.
   /// Frames that start in the same picosecond fire in the wheel's order of blocks.

@@ -15,25 +15,40 @@
 namespace rnicsim {
 
 struct MacClocks {
+  /// The arbiter decides this many words ahead of the wire: one each to hear, to choose and to say.
+  static constexpr sim::Cycle kArbiterWords = 3;
+
   /// `params` are resolved.
   MacClocks(sim::Clock& core_clock, const MacParams& params)
       : core(core_clock),
         mac(core.wheel(), sim::Clock::hertz_from_mhz(params.clock_mhz)),
-        wire(core.wheel(), params.gbps * std::uint64_t{125'000'000}) {}
+        wire(core.wheel(), params.gbps * std::uint64_t{125'000'000}),
+        word_shift(std::countr_zero(params.word_bytes())),
+        word(core.wheel(), wire.hertz() >> word_shift),
+        receive_words(sim::ceil_div(params.rx_latency_cycles * word.hertz(), mac.hertz())) {}
 
-  /// The first byte time that can act on what the MAC knows in `mac_cycle`.
-  [[nodiscard]] sim::Cycle wire_cycle_of(sim::Cycle mac_cycle) const {
-    return wire.at_or_after(mac.time_of(mac_cycle));
-  }
   /// The MAC cycle that sees what the core wrote in `core_cycle`.
   [[nodiscard]] sim::Cycle mac_cycle_of(sim::Cycle core_cycle) const {
     return sim::after_crossing(mac, core.time_of(core_cycle));
+  }
+  /// The first word that can act on what the MAC knows in `mac_cycle`.
+  [[nodiscard]] sim::Cycle word_of(sim::Cycle mac_cycle) const {
+    return word.at_or_after(mac.time_of(mac_cycle));
+  }
+  /// The byte time at which a word starts.
+  [[nodiscard]] sim::Cycle start_of(sim::Cycle word_cycle) const {
+    return word_cycle == sim::kNever ? sim::kNever : word_cycle << word_shift;
   }
 
   sim::Clock& core;
   sim::Clock mac;
   /// One edge for each byte on the wire. Counting in these keeps the line rate exact.
   sim::Clock wire;
+  unsigned word_shift;
+  /// One edge for each MacParams::word_bytes() on the wire.
+  sim::Clock word;
+  /// The receive pipeline, in words.
+  sim::Cycle receive_words;
 };
 
 template <class T>

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::uint64_t kGiga = 1'000'000'000;
 constexpr std::uint64_t kUsualHertz = 390'625'000;  // 25 Gb/s for every 64 bits
+constexpr std::uint32_t kQuantumBytes = protocol::kPauseQuantumBits / 8;
 constexpr std::uint32_t kMostBytes = 1U << 28U;
 constexpr std::uint32_t kLargestRoceFrame = sim::ceil_div(protocol::kMaxFrameBytes, 64U) * 64;
 constexpr std::uint32_t kLargestFrame = MacParams::kJumboBytes;
@@ -79,6 +80,24 @@ void MacParams::declare(sim::ParamSet& params) {
                  "rate and nic.mac.headroom_cable_m");
   params.integer("nic.mac.headroom_cable_m", headroom_cable_m, {0, 100'000}, "m",
                  "cable length that the automatic headroom allows for");
+  params.integer("nic.mac.pfc_priorities", pfc_priorities, {0, 0xFF}, "",
+                 "the priorities that nic.pfc makes lossless, as a bit for each");
+  params.flag("nic.mac.global_pause", global_pause,
+              "send and obey 802.3x PAUSE frames in place of PFC, whatever nic.pfc says");
+  params.integer("nic.mac.storm_timeout_us", storm_timeout_us, {0, 8'000'000}, "us",
+                 "stop pausing the peer when the receive side has been stuck this long; 0 never "
+                 "stops");
+  for (unsigned priority = 0; priority < protocol::kPriorities; ++priority) {
+    params.integer(fmt::format("nic.ets.prio{}", priority), ets_weights[priority],
+                   {0, EtsArbiter::kMostWeight}, "",
+                   "weight of this priority in the sharing of the link; 0 is strict priority");
+  }
+}
+
+std::uint32_t MacParams::word_bytes() const {
+  // No longer than a MAC cycle, and short enough that the shortest frame fills two.
+  const std::uint64_t in_mac_cycle = gbps * kGiga / 8 / hertz_of(*this);
+  return static_cast<std::uint32_t>(std::bit_floor(std::clamp<std::uint64_t>(in_mac_cycle, 1, 32)));
 }
 
 void MacParams::validate() const {
@@ -123,6 +142,23 @@ MacParams MacParams::resolved(std::uint64_t core_hertz) const {
         std::max(kLargestFrame, 2 * kLargestRoceFrame + static_cast<std::uint32_t>(in_loop));
   }
   return chosen;
+}
+
+PauseTimers::Settings timer_settings(const MacParams& params) {
+  return {.pfc = params.global_pause ? 0 : params.lossless_priorities(),
+          .global = params.global_pause || params.pfc,
+          .quantum_cycles = kQuantumBytes / params.word_bytes()};
+}
+
+BufferWatch::Settings watch_settings(const MacParams& params) {
+  const std::uint64_t bytes = std::uint64_t{params.storm_timeout_us} * params.gbps * 125;
+  return {.lossless = params.lossless_priorities(), .storm_cycles = bytes / params.word_bytes()};
+}
+
+PauseAnnouncer::Settings announcer_settings(const MacParams& params) {
+  return {.quanta = static_cast<std::uint16_t>(params.pause_quanta),
+          .refresh_cycles = params.pause_quanta * kQuantumBytes / 2 / params.word_bytes(),
+          .global = params.global_pause};
 }
 
 }  // namespace rnicsim

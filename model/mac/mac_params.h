@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "model/mac/ets_arbiter.h"
+#include "model/mac/flow_control.h"
 #include "model/sim/params.h"
 
 namespace rnicsim {
@@ -25,6 +27,18 @@ struct MacParams {
   std::uint32_t xon_bytes = kAuto;
   std::uint32_t headroom_bytes = kAuto;
   std::uint32_t headroom_cable_m = 7;
+  std::uint32_t pfc_priorities = 0xFF;
+  bool global_pause = false;
+  std::uint32_t storm_timeout_us = 0;
+  EtsArbiter::Weights ets_weights{};
+
+  /// A bit for each priority whose receive buffer pauses the peer before it overflows.
+  [[nodiscard]] unsigned lossless_priorities() const {
+    if (global_pause) return 0xFF;
+    return pfc ? pfc_priorities : 0;
+  }
+  /// The byte times in a cycle of the word clock. These settings are resolved.
+  [[nodiscard]] std::uint32_t word_bytes() const;
 
   void declare(sim::ParamSet& params);
   /// Throws sim::InputError, naming the keys that disagree.
@@ -34,5 +48,10 @@ struct MacParams {
   /// depends on the core clock.
   [[nodiscard]] MacParams resolved(std::uint64_t core_hertz) const;
 };
+
+// What resolved settings mean to the parts of flow control, on the word clock.
+PauseTimers::Settings timer_settings(const MacParams& params);
+BufferWatch::Settings watch_settings(const MacParams& params);
+PauseAnnouncer::Settings announcer_settings(const MacParams& params);
 
 }  // namespace rnicsim

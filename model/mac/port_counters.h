@@ -19,9 +19,9 @@ class PortTraffic {
         unicast_(mac, "unicast_" + direction + "_packets", "RoCE frames for a single port"),
         multicast_(mac, "multicast_" + direction + "_packets", "RoCE frames for a group address") {}
 
-  /// `frame` ends with its FCS.
+  /// `frame` is without its FCS.
   void count(protocol::Bytes frame) {
-    bytes_ += frame.size();
+    bytes_ += frame.size() + protocol::kFcsBytes;
     words_.raise_to(bytes_ / 4);
     ++packets_;
     ++(is_for_group(frame) ? multicast_ : unicast_);

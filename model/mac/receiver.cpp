@@ -32,34 +32,39 @@ void MacReceiver::connect_plain(sim::ByteStream& output) {
 }
 
 void MacReceiver::receive(Frame frame) {
-  const sim::Cycle decoded = clocks_.mac.after(frame.last_bit) + params_.rx_latency_cycles;
-  const Kind kind = classify(frame);
-  if (kind == Kind::kPause && params_.pfc) {
+  // The checker keeps up with any wire, but not with frames that a fault has made overlap.
+  const sim::Cycle arrived = clocks_.word.after(frame.last_bit);
+  checked_ = std::max(arrived, checked_ + sim::ceil_div(frame.bytes.length, kBeatBytes));
+  const sim::Time whole = checked_ == arrived ? frame.last_bit : clocks_.word.time_of(checked_ - 1);
+  const sim::Cycle decoded = clocks_.mac.after(whole) + params_.rx_latency_cycles;
+  const FrameVerdict verdict = verdict_on(frame);
+  if (verdict == FrameVerdict::kPause) {
     if (const auto request = protocol::parse_pause_frame(frame.without_fcs())) {
-      transmitter_.obey(*request, decoded);
+      transmitter_.obey(*request, checked_ + clocks_.receive_words);
     }
   }
-  arrivals_.send_across(clocks_.mac.time_of(decoded), {std::move(frame), kind});
+  if (logic_ != nullptr) return logic_->check({std::move(frame), checked_, decoded});
+  arrivals_.send_across(clocks_.mac.time_of(decoded), {std::move(frame), verdict});
+}
+
+void MacReceiver::deliver(MacLogic::Arrival arrival, FrameVerdict verdict, sim::Slice data) {
+  arrivals_.send_across(std::max(clocks_.mac.time_of(arrival.decoded), block().wheel().now()),
+                        {std::move(arrival.frame), verdict, std::move(data)});
 }
 
 void MacReceiver::loop_back(Frame frame) {
   const sim::Cycle decoded = clocks_.mac.after(frame.last_bit) + params_.rx_latency_cycles;
-  const Kind kind = classify(frame);
-  looped_.send_across(clocks_.mac.time_of(decoded), {std::move(frame), kind});
+  const FrameVerdict verdict = verdict_on(frame);
+  looped_.send_across(clocks_.mac.time_of(decoded), {std::move(frame), verdict});
+}
+
+void MacReceiver::stall(sim::Time from, sim::Time until) {
+  stalls_.push(
+      {clock().at_or_after(from), until == sim::kNever ? sim::kNever : clock().at_or_after(until)});
 }
 
 void MacReceiver::set_carrier(bool up, sim::Cycle mac_cycle) {
   carrier_changes_.send_across(clocks_.mac.time_of(mac_cycle), up);
-}
-
-MacReceiver::Kind MacReceiver::classify(const Frame& frame) {
-  const protocol::Bytes bytes = frame.without_fcs();
-  if (bytes.size() < protocol::kMinFrameBytes) return Kind::kRunt;
-  if (!has_good_fcs(frame)) return Kind::kBadFcs;
-  if (protocol::is_mac_control(bytes)) {
-    return protocol::parse_pause_frame(bytes) ? Kind::kPause : Kind::kOtherControl;
-  }
-  return protocol::is_roce(bytes) ? Kind::kRoce : Kind::kPlain;
 }
 
 void MacReceiver::step() {
@@ -68,10 +73,20 @@ void MacReceiver::step() {
   while (carrier_changes_.peek() != nullptr) change_carrier(carrier_changes_.pop());
   while (arrivals_.peek() != nullptr) accept_from_wire(arrivals_.pop());
   while (looped_.peek() != nullptr) accept(looped_.pop(), true);
-  if (output_free && occupied_ != 0) start_next_frame();
+  if (output_free && occupied_ != 0 && !stalled()) start_next_frame();
+  tell_levels();
 
-  // With nothing queued and nobody paused, the space can be freed whenever it is next looked at.
-  if (writer_->advance() && (occupied_ | held_) != 0) wake_at(writer_->end());
+  // With nothing queued and no level above XON, the space can be freed when it is next looked at.
+  if (writer_->advance() && leaving_bytes_ != 0 && (occupied_ | marks_.above_xon) != 0) {
+    wake_at(writer_->end());
+  }
+}
+
+bool MacReceiver::stalled() {
+  while (!stalls_.empty() && stalls_.front().until <= now()) stalls_.pop();
+  if (stalls_.empty() || now() < stalls_.front().from) return false;
+  wake_at(stalls_.front().until);
+  return true;
 }
 
 void MacReceiver::change_carrier(bool up) {
@@ -86,7 +101,7 @@ void MacReceiver::accept_from_wire(Arrival arrival) {
     return;
   }
   on_receive_(arrival.frame);
-  if (arrival.kind != Kind::kRunt && arrival.kind != Kind::kBadFcs) {
+  if (arrival.verdict != FrameVerdict::kRunt && arrival.verdict != FrameVerdict::kBadFcs) {
     ++frames_;
     bytes_ += arrival.frame.bytes.length;
   }
@@ -94,46 +109,47 @@ void MacReceiver::accept_from_wire(Arrival arrival) {
 }
 
 void MacReceiver::accept(Arrival arrival, bool looped) {
-  sim::Slice& bytes = arrival.frame.bytes;
-  switch (arrival.kind) {
-    case Kind::kRunt:
-    case Kind::kBadFcs:
-      ++(arrival.kind == Kind::kRunt ? runts_ : fcs_errors_);
+  switch (arrival.verdict) {
+    case FrameVerdict::kRunt:
+    case FrameVerdict::kBadFcs:
+      ++(arrival.verdict == FrameVerdict::kRunt ? runts_ : fcs_errors_);
       ++errors_;
       return;
-    case Kind::kPause:
+    case FrameVerdict::kPause:
       ++pause_frames_;
       return;
-    case Kind::kOtherControl:
+    case FrameVerdict::kOtherControl:
       ++other_control_;
       return;
-    case Kind::kPlain:
-      if (plain_writer_) break;
-      ++plain_drops_;
-      return;
-    case Kind::kRoce:
-      traffic_.count(bytes.bytes());
-      break;
+    case FrameVerdict::kData:
+      if (arrival.data.length != 0) return sort(std::move(arrival.data), looped);
+      arrival.frame.bytes.length -= protocol::kFcsBytes;
+      return sort(std::move(arrival.frame.bytes), looped);
   }
-  bytes.length -= protocol::kFcsBytes;
-  store({std::move(bytes), arrival.kind == Kind::kRoce}, looped);
+}
+
+void MacReceiver::sort(sim::Slice data, bool looped) {
+  const bool roce = protocol::is_roce(data.bytes());
+  if (roce) traffic_.count(data.bytes());
+  if (roce || plain_writer_) return store({std::move(data), roce}, looped);
+  ++plain_drops_;
 }
 
 void MacReceiver::store(Stored frame, bool looped) {
   const unsigned priority = protocol::frame_priority(frame.bytes.bytes());
   Buffer& buffer = buffers_[priority];
+  const std::uint32_t level = levels_[priority] + frame.bytes.length;
   // The few looped frames that start before XOFF is seen have room of their own.
-  if (!looped && buffer.level + frame.bytes.length > params_.xoff_bytes + params_.headroom_bytes) {
+  if (!looped && level > params_.xoff_bytes + params_.headroom_bytes) {
     ++buffer.drops;
     ++drops_;
     return;
   }
-  buffer.level += frame.bytes.length;
-  buffer.peak.raise_to(buffer.level);
+  set_level(priority, level);
+  buffer.peak.raise_to(level);
   make_writable(frame.bytes, block().buffers());  // a stream's reader may change what it takes
   buffer.frames.push(std::move(frame));
   occupied_ |= priority_bit(priority);
-  if (buffer.level >= params_.xoff_bytes) hold(held_ | priority_bit(priority));
 }
 
 void MacReceiver::start_next_frame() {
@@ -147,15 +163,22 @@ void MacReceiver::start_next_frame() {
 }
 
 void MacReceiver::free_departed_frame() {
-  Buffer& buffer = buffers_[leaving_priority_];
-  buffer.level -= std::exchange(leaving_bytes_, 0);
-  if (buffer.level <= params_.xon_bytes) hold(held_ & ~priority_bit(leaving_priority_));
+  set_level(leaving_priority_, levels_[leaving_priority_] - std::exchange(leaving_bytes_, 0));
 }
 
-void MacReceiver::hold(unsigned priorities) {
-  if (priorities == held_) return;
-  held_ = priorities;
-  transmitter_.hold(priorities, now());
+void MacReceiver::set_level(unsigned priority, std::uint32_t bytes) {
+  levels_[priority] = bytes;
+  const unsigned bit = priority_bit(priority);
+  marks_.at_xoff = (marks_.at_xoff & ~bit) | (bytes >= params_.xoff_bytes ? bit : 0);
+  marks_.above_xon = (marks_.above_xon & ~bit) | (bytes > params_.xon_bytes ? bit : 0);
+}
+
+void MacReceiver::tell_levels() {
+  if (marks_ == marks_told_ && logic_ == nullptr) return;
+  // The word more is that in which the levels are sampled.
+  const sim::Cycle word = clocks_.word_of(clocks_.mac_cycle_of(now())) + 1;
+  if (logic_ != nullptr) logic_->set_levels(levels_, word);
+  if (marks_ != std::exchange(marks_told_, marks_)) transmitter_.set_marks(marks_, word);
 }
 
 void MacReceiver::report(sim::Report& report) const {
@@ -163,8 +186,11 @@ void MacReceiver::report(sim::Report& report) const {
     report.waits_for(writer_ == &roce_writer_ ? "room in the receive stream"
                                               : "room in the plain receive stream");
   }
+  if (occupied_ != 0 && !stalls_.empty() && stalls_.front().from <= now()) {
+    report.waits_for("the end of a planned stall of its receive side");
+  }
   for (unsigned priority = 0; priority < protocol::kPriorities; ++priority) {
-    const bool held = params_.pfc && (held_ & priority_bit(priority)) != 0;
+    const bool held = (transmitter_.pausing() & priority_bit(priority)) != 0;
     report.has(buffers_[priority].frames.size(),
                "received frames of priority " + std::to_string(priority) +
                    (held ? ", for which it pauses the peer" : ""));

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "model/mac/framing.h"
 #include "model/mac/mac_common.h"
 #include "model/mac/port_counters.h"
 #include "model/mac/transmitter.h"
@@ -16,6 +17,9 @@ namespace rnicsim {
 /// The frame checks and the receive buffers, whose levels are kept on the core clock.
 class MacReceiver final : public sim::Process, public sim::Part {
  public:
+  /// What the frame checker takes in each cycle of the word clock.
+  static constexpr std::uint32_t kBeatBytes = 64;
+
   MacReceiver(sim::Block& mac, MacClocks& clocks, const MacParams& params,
               MacTransmitter& transmitter, sim::ByteStream& output,
               const sim::Probe<const Frame&>& on_receive, const sim::Probe<bool>& on_link);
@@ -25,13 +29,22 @@ class MacReceiver final : public sim::Process, public sim::Part {
   /// A frame from this port's own transmitter, announced like one from the wire.
   void loop_back(Frame frame);
   void set_carrier(bool up, sim::Cycle mac_cycle);
+  void stall(sim::Time from, sim::Time until);
   void report(sim::Report& report) const override;
 
+  void hand_over(MacLogic& logic) { logic_ = &logic; }
+  /// A frame that a MacLogic has checked. `data` is what it passed on, without the FCS.
+  void deliver(MacLogic::Arrival arrival, FrameVerdict verdict, sim::Slice data);
+
  private:
-  enum class Kind : std::uint8_t { kRoce, kPlain, kPause, kOtherControl, kRunt, kBadFcs };
   struct Arrival {
     Frame frame;
-    Kind kind = Kind::kRoce;
+    FrameVerdict verdict = FrameVerdict::kData;
+    sim::Slice data;  // empty if it is the frame's own
+  };
+  struct Stall {
+    sim::Cycle from = 0;
+    sim::Cycle until = 0;
   };
   struct Stored {
     sim::Slice bytes;
@@ -41,20 +54,22 @@ class MacReceiver final : public sim::Process, public sim::Part {
     Buffer(unsigned priority, sim::Block& mac);
 
     sim::Ring<Stored> frames;
-    std::uint32_t level = 0;  // bytes, with the frame that is leaving
+
     sim::Counter drops;
     sim::Counter peak;
   };
 
-  static Kind classify(const Frame& frame);
   void step() override;
   void change_carrier(bool up);
   void accept_from_wire(Arrival arrival);
   void accept(Arrival arrival, bool looped);
+  void sort(sim::Slice data, bool looped);
   void store(Stored frame, bool looped);
+  bool stalled();
   void start_next_frame();
   void free_departed_frame();
-  void hold(unsigned priorities);
+  void set_level(unsigned priority, std::uint32_t bytes);
+  void tell_levels();
 
   const MacClocks& clocks_;
   const MacParams& params_;
@@ -70,7 +85,12 @@ class MacReceiver final : public sim::Process, public sim::Part {
   sim::PacketWriter* writer_ = &roce_writer_;  // of the frame that is leaving, or left last
   bool carrier_ = true;
   unsigned occupied_ = 0;
-  unsigned held_ = 0;
+  PerPriority<std::uint32_t> levels_{};  // bytes, with the frame that is leaving
+  BufferMarks marks_;
+  BufferMarks marks_told_;
+  sim::Cycle checked_ = 0;  // the word of the checker's latest beat
+  sim::Ring<Stall> stalls_;
+  MacLogic* logic_ = nullptr;
   unsigned leaving_priority_ = 0;
   std::uint32_t leaving_bytes_ = 0;
 

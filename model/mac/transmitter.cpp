@@ -4,26 +4,28 @@
 #include <bit>
 #include <string>
 
+#include "model/mac/framing.h"
 #include "model/mac/receiver.h"
 #include "model/protocol/frame.h"
+#include "model/sim/error.h"
 
 namespace rnicsim {
 namespace {
 
-using protocol::kFcsBytes;
 using protocol::kPriorities;
 
-constexpr sim::Cycle kQuantumBytes = protocol::kPauseQuantumBits / 8;
+/// From taking a beat to putting it, sealed, into its queue.
+constexpr sim::Cycle kSealCycles = 2;
+/// As Linux sets the watermark of ConnectX adapters.
+constexpr sim::Cycle kStormWarningPercent = 85;
 
-Frame pad_and_seal(sim::Slice bytes, sim::BufferPool& pool) {
-  const std::uint32_t padding =
-      protocol::kMinFrameBytes - std::min(bytes.length, protocol::kMinFrameBytes);
-  make_writable(bytes, pool, padding + kFcsBytes);
-  std::fill_n(bytes.data() + bytes.length, padding, std::uint8_t{0});
-  bytes.length += padding + kFcsBytes;
-  Frame frame{std::move(bytes)};
-  write_fcs(frame);
-  return frame;
+/// The priorities that `request` pauses rather than resumes.
+unsigned paused_by(const protocol::PauseRequest& request) {
+  unsigned priorities = 0;
+  for (unsigned priority = 0; priority < kPriorities; ++priority) {
+    if (request.quanta[priority] != 0) priorities |= priority_bit(priority);
+  }
+  return priorities & request.priorities;
 }
 
 }  // namespace
@@ -31,13 +33,7 @@ Frame pad_and_seal(sim::Slice bytes, sim::BufferPool& pool) {
 MacTransmitter::Queue::Queue(unsigned priority, sim::Block& mac, sim::Clock& core,
                              const MacParams& params)
     : credits(mac, core, "transmit cells of priority " + std::to_string(priority),
-              params.tx_queue_bytes / kCellBytes),
-      pauses_sent(mac, counter_name(priority, "tx_pauses"),
-                  "PFC frames sent that pause this priority"),
-      pauses_received(mac, counter_name(priority, "rx_pauses"),
-                      "frames obeyed that pause this priority"),
-      paused_ns(mac, counter_name(priority, "paused_ns"),
-                "time for which the peer paused this priority") {}
+              params.tx_queue_bytes / kCellBytes) {}
 
 MacTransmitter::MacTransmitter(sim::Block& mac, MacClocks& clocks, const MacParams& params,
                                const Probes& probes)
@@ -46,54 +42,85 @@ MacTransmitter::MacTransmitter(sim::Block& mac, MacClocks& clocks, const MacPara
       clocks_(clocks),
       params_(params),
       probes_(probes),
-      queues_(make_per_priority<Queue>(mac, clocks.core, params)) {}
+      arbiter_(params.ets_weights),
+      queues_(make_per_priority<Queue>(mac, clocks.core, params)) {
+  timers_.settings = timer_settings(params);
+  watch_.settings = watch_settings(params);
+  announcer_.settings = announcer_settings(params);
+}
 
-void MacTransmitter::enqueue(Source source, sim::Slice bytes, sim::Cycle core_cycle, bool bad) {
-  const unsigned priority = protocol::frame_priority(bytes.bytes());
-  const sim::Cycle ready =
-      clocks_.wire_cycle_of(clocks_.mac_cycle_of(core_cycle) + params_.tx_latency_cycles);
+void MacTransmitter::set_address(const protocol::MacAddress& address) {
+  address_ = announcer_.settings.source = address;
+  if (logic_ != nullptr) logic_->set_address(address);
+}
+
+void MacTransmitter::take(Source source, const sim::ByteStream& stream, sim::Burst& burst,
+                          sim::Run run) {
+  MacLogic::Ticket ticket;
+  if (burst.last) ticket = ticket_for(source, stream, burst.end, run.end() - 1);
+  if (burst.last && burst.error) ++aborted_;
+  if (logic_ != nullptr) {
+    sim::Burst beats = burst;
+    beats.run = run;
+    logic_->seal(source, std::move(beats), ticket);
+  } else if (burst.last) {
+    // The last burst shows the whole frame.
+    sim::Slice bytes{std::move(burst.buffer), burst.offset, burst.end};
+    enqueue(source, seal(std::move(bytes), burst.error, block().buffers()), ticket);
+  }
+}
+
+MacLogic::Ticket MacTransmitter::ticket_for(Source source, const sim::ByteStream& stream,
+                                            std::uint32_t length, sim::Cycle last_beat) {
+  const std::uint32_t beats = stream.beats_for(sealed_length(length));
+  sim::Cycle& sealed = sealed_[static_cast<std::size_t>(source)];
+  sealed = std::max(sealed + beats, last_beat + kSealCycles + beats - stream.beats_for(length));
+  const sim::Cycle piped = clocks_.mac_cycle_of(last_beat) + params_.tx_latency_cycles;
+  const sim::Cycle stored = clocks_.word.after(clocks_.core.time_of(sealed));
+  return {std::max(clocks_.word_of(piped), stored + MacClocks::kArbiterWords), cells_for(length)};
+}
+
+const MacTransmitter::Queued& MacTransmitter::enqueue(Source source, sim::Slice sealed,
+                                                      const MacLogic::Ticket& ticket) {
+  const protocol::Bytes bytes = sealed.bytes();
+  const unsigned priority = protocol::frame_priority(bytes);
   const bool roce = source == Source::kRoce;
   Queued& queued = (roce ? queues_[priority].roce : queues_[priority].plain).append();
-  queued.ready = ready;
-  queued.cells = cells_for(bytes.length);
-  queued.frame = pad_and_seal(std::move(bytes), block().buffers());
-  const protocol::Bytes sealed = queued.frame.bytes.bytes();
+  queued.ready = clocks_.start_of(ticket.ready);
+  queued.cells = ticket.cells;
+  queued.priority = priority;
+  queued.frame = {std::move(sealed)};
   queued.roce = roce;
-  queued.to_wire = !address_ || !std::equal(address_->begin(), address_->end(), sealed.begin());
-  queued.to_loop = !queued.to_wire || (is_for_group(sealed) && protocol::is_roce(sealed));
-  if (bad) {
-    queued.frame.bytes.bytes().back() ^= 0xFFU;
-    ++aborted_;
-  }
+  queued.to_wire = !address_ || !std::equal(address_->begin(), address_->end(), bytes.begin());
+  queued.to_loop = !queued.to_wire || (is_for_group(bytes) && protocol::is_roce(bytes));
   occupied_ |= priority_bit(priority);
-  if ((paused_ & priority_bit(priority)) == 0) wake_at(std::max(ready, wire_free_));
+  if ((timers_.paused() & priority_bit(priority)) == 0) wake_at(std::max(queued.ready, wire_free_));
+  return queued;
 }
 
-void MacTransmitter::obey(const protocol::PauseRequest& request, sim::Cycle mac_cycle) {
-  pause_requests_.send(clocks_.wire_cycle_of(mac_cycle), request);
+void MacTransmitter::obey(const protocol::PauseRequest& request, sim::Cycle word) {
+  pause_requests_.send(clocks_.start_of(word), request);
 }
 
-void MacTransmitter::hold(unsigned priorities, sim::Cycle core_cycle) {
-  hold_requests_.send(clocks_.wire_cycle_of(clocks_.mac_cycle_of(core_cycle)), priorities);
+void MacTransmitter::set_marks(const BufferMarks& marks, sim::Cycle word) {
+  new_marks_.send(clocks_.start_of(word), marks);
 }
 
-void MacTransmitter::set_carrier(bool up, sim::Cycle mac_cycle) {
-  carrier_changes_.send(clocks_.wire_cycle_of(mac_cycle), up);
+void MacTransmitter::set_carrier(bool up, sim::Cycle word) {
+  carrier_changed_ = std::max(word, carrier_changed_ + 1);
+  carrier_changes_.send(clocks_.start_of(carrier_changed_), up);
+  if (logic_ != nullptr) logic_->set_carrier(up, carrier_changed_);
 }
 
 void MacTransmitter::step() {
   while (carrier_changes_.peek() != nullptr) change_carrier(carrier_changes_.pop());
-  while (pause_requests_.peek() != nullptr) set_pause_timers(pause_requests_.pop());
-  while (hold_requests_.peek() != nullptr) full_ = hold_requests_.pop();
-  hold_wanted_ = params_.pfc && carrier_ ? full_ : 0;
   run_pause_timers();
-  if (now() >= wire_free_) {
-    if (pause_frame_due() <= now()) {
-      send_pause_frame();
-    } else {
-      send_data_frame();
-    }
+  watch_buffers();
+  if (logic_ != nullptr) {
+    while (grants_.peek() != nullptr) follow(grants_.pop());
+    return;
   }
+  if (now() >= wire_free_) choose_frame();
   plan_next_frame();
 }
 
@@ -101,84 +128,87 @@ void MacTransmitter::change_carrier(bool up) {
   carrier_ = up;
   if (up) return;
   // Both ends forget their pauses, so one that still stands is announced anew.
-  while (paused_ != 0) end_pause(highest_priority(paused_));
-  hold_announced_ = 0;
-  refresh_ = sim::kNever;
-}
-
-void MacTransmitter::set_pause_timers(const protocol::PauseRequest& request) {
-  if (!carrier_) return;
-  for (unsigned priority = 0; priority < kPriorities; ++priority) {
-    if ((request.priorities & priority_bit(priority)) == 0) continue;
-    if ((paused_ & priority_bit(priority)) != 0) end_pause(priority);
-    if (request.quanta[priority] == 0) continue;
-    Queue& queue = queues_[priority];
-    queue.paused_since = now();
-    queue.paused_until = now() + request.quanta[priority] * kQuantumBytes;
-    paused_ |= priority_bit(priority);
-    ++queue.pauses_received;
-  }
-}
-
-void MacTransmitter::end_pause(unsigned priority) {
-  Queue& queue = queues_[priority];
-  queue.paused_for += now() - queue.paused_since;
-  queue.paused_ns.raise_to(clock().time_of(queue.paused_for) / sim::kNanosecond);
-  paused_ &= ~priority_bit(priority);
+  timers_.forget();
+  announcer_.forget();
+  sent_.set_paused(0);
 }
 
 void MacTransmitter::run_pause_timers() {
-  for (unsigned rest = paused_; rest != 0; rest &= ~std::bit_floor(rest)) {
-    const unsigned priority = highest_priority(rest);
-    if (queues_[priority].paused_until <= now()) {
-      end_pause(priority);
-    } else {
-      wake_at(queues_[priority].paused_until);
-    }
+  while (pause_requests_.peek() != nullptr) {
+    const protocol::PauseRequest request = pause_requests_.pop();
+    if (carrier_) obeyed_.count_frame(timers_.obey(request, word()) & paused_by(request));
+    obeyed_.set_paused(timers_.paused());
   }
+  if (obeyed_.paused() == 0) return;
+  wake_at(clocks_.start_of(timers_.run(word())));
+  if (timers_.paused() != obeyed_.paused()) obeyed_.set_paused(timers_.paused());
 }
 
-sim::Cycle MacTransmitter::pause_frame_due() const {
-  return hold_wanted_ != hold_announced_ ? 0 : refresh_;
+void MacTransmitter::watch_buffers() {
+  while (new_marks_.peek() != nullptr) marks_ = new_marks_.pop();
+  if ((marks_.at_xoff | watch_.full()) == 0) return;
+  if (watch_.sample(marks_, word())) ++storm_errors_;
+  if (watch_.deadline() == sim::kNever) return;
+  const sim::Cycle warning =
+      watch_.since() + watch_.settings.storm_cycles * kStormWarningPercent / 100;
+  if (word() < warning) return wake_at(clocks_.start_of(warning));
+  if (std::exchange(warned_since_, watch_.since()) != watch_.since()) ++storm_warnings_;
+  wake_at(clocks_.start_of(watch_.deadline()));
 }
 
-void MacTransmitter::send_pause_frame() {
-  // Every frame renews all the pauses that stand, so one timer refreshes them all.
-  protocol::PauseRequest request;
-  request.priorities = static_cast<std::uint8_t>(hold_wanted_ | hold_announced_);
-  for (unsigned priority = 0; priority < kPriorities; ++priority) {
-    if ((hold_wanted_ & priority_bit(priority)) == 0) continue;
-    request.quanta[priority] = static_cast<std::uint16_t>(params_.pause_quanta);
-    ++queues_[priority].pauses_sent;
+void MacTransmitter::choose_frame() {
+  if (announcer_.due(pausing()) <= word()) {
+    sim::Slice bytes = block().buffers().packet(protocol::kPauseFrameBytes);
+    announcer_.announce(pausing(), word(), bytes.data());
+    return send_pause_frame(seal(std::move(bytes), false, block().buffers()));
   }
-  hold_announced_ = hold_wanted_;
-  refresh_ = hold_wanted_ == 0 ? sim::kNever : now() + params_.pause_quanta * kQuantumBytes / 2;
+  unsigned ready = 0;
+  for (unsigned rest = occupied_ & ~timers_.paused(); rest != 0; rest &= rest - 1) {
+    const unsigned priority = std::countr_zero(rest);
+    if (may_start(priority) <= now()) ready |= priority_bit(priority);
+  }
+  if (ready == 0) return;
+  const unsigned priority = arbiter_.pick(ready);
+  send_data_frame(priority);
+  arbiter_.charge(priority, static_cast<std::uint32_t>(wire_free_ - now()));
+}
 
-  sim::Slice bytes = block().buffers().packet(protocol::kPauseFrameBytes);
-  protocol::build_pfc_frame(address_.value_or(protocol::MacAddress{}), request, bytes.data());
+void MacTransmitter::follow(Grant grant) {
+  if (now() < wire_free_) {
+    throw sim::CheckFailure(std::string(block().name()) + ": a frame starts " +
+                            std::to_string(wire_free_ - now()) + " byte times too soon");
+  }
+  if (grant.pause_frame.length != 0) return send_pause_frame(std::move(grant.pause_frame));
+  if (queues_.at(grant.priority).size() == 0) {
+    throw sim::CheckFailure(std::string(block().name()) + ": priority " +
+                            std::to_string(grant.priority) + " is chosen, but holds no frame");
+  }
+  send_data_frame(grant.priority);
+}
+
+void MacTransmitter::send_pause_frame(sim::Slice sealed) {
+  if (const auto request = protocol::parse_pause_frame(sealed.bytes())) {
+    sent_.count_frame(paused_by(*request));
+    sent_.set_paused(paused_by(*request));
+  }
   ++pause_frames_;
-  Frame frame = pad_and_seal(std::move(bytes), block().buffers());
+  Frame frame{std::move(sealed)};
   serialise(frame);
   put_on_wire(std::move(frame));
 }
 
-void MacTransmitter::send_data_frame() {
-  for (unsigned rest = occupied_ & ~paused_; rest != 0; rest &= ~std::bit_floor(rest)) {
-    const unsigned priority = highest_priority(rest);
-    Queue& queue = queues_[priority];
-    sim::Ring<Queued>& frames = queue.oldest();
-    if (may_start(frames.front(), priority) > now()) continue;
-    Queued queued = frames.pop();
-    if (queue.size() == 0) occupied_ &= ~priority_bit(priority);
-    serialise(queued.frame);
-    queue.credits.give(queued.cells, sim::after_crossing(clocks_.core, queued.frame.last_bit));
-    route(queued);
-    return;
-  }
+void MacTransmitter::send_data_frame(unsigned priority) {
+  Queue& queue = queues_[priority];
+  Queued queued = queue.oldest().pop();
+  if (queue.size() == 0) occupied_ &= ~priority_bit(priority);
+  serialise(queued.frame);
+  queue.credits.give(queued.cells, sim::after_crossing(clocks_.core, queued.frame.last_bit));
+  route(queued);
 }
 
-sim::Cycle MacTransmitter::may_start(const Queued& queued, unsigned priority) const {
-  return queued.to_loop && (full_ & priority_bit(priority)) != 0 ? sim::kNever : queued.ready;
+sim::Cycle MacTransmitter::may_start(unsigned priority) {
+  const Queued& first = queues_[priority].oldest().front();
+  return first.to_loop && (watch_.full() & priority_bit(priority)) != 0 ? sim::kNever : first.ready;
 }
 
 void MacTransmitter::serialise(Frame& frame) {
@@ -189,7 +219,7 @@ void MacTransmitter::serialise(Frame& frame) {
 }
 
 void MacTransmitter::route(Queued& queued) {
-  if (queued.roce && (queued.to_loop || carrier_)) traffic_.count(queued.frame.bytes.bytes());
+  if (queued.roce && (queued.to_loop || carrier_)) traffic_.count(queued.frame.without_fcs());
   if (queued.to_loop) {
     ++looped_;
     probes_.on_loopback(queued.frame);
@@ -212,10 +242,9 @@ void MacTransmitter::put_on_wire(Frame frame) {
 }
 
 void MacTransmitter::plan_next_frame() {
-  sim::Cycle next = pause_frame_due();
-  for (unsigned rest = occupied_ & ~paused_; rest != 0; rest &= ~std::bit_floor(rest)) {
-    const unsigned priority = highest_priority(rest);
-    next = std::min(next, may_start(queues_[priority].oldest().front(), priority));
+  sim::Cycle next = clocks_.start_of(announcer_.due(pausing()));
+  for (unsigned rest = occupied_ & ~timers_.paused(); rest != 0; rest &= rest - 1) {
+    next = std::min(next, may_start(std::countr_zero(rest)));
   }
   wake_at(std::max(next, wire_free_));
 }
@@ -226,8 +255,9 @@ void MacTransmitter::report(sim::Report& report) const {
     if (queue.size() == 0) continue;
     const std::string which = "priority " + std::to_string(priority);
     report.has(queue.size(), "frames to send on " + which);
-    if ((paused_ & priority_bit(priority)) != 0) report.waits_for("the peer to resume " + which);
-    if ((full_ & priority_bit(priority)) != 0) {
+    if ((timers_.paused() & priority_bit(priority)) != 0)
+      report.waits_for("the peer to resume " + which);
+    if ((watch_.full() & priority_bit(priority)) != 0) {
       report.waits_for("its own receive buffer of " + which + ", if a frame is to loop back");
     }
   }
