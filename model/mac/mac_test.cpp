@@ -79,10 +79,10 @@ TEST_CASE("latency follows the contract") {
   bench.run();
 
   // Credits in core cycle 1; 4 beats written in 10..13, the last taken in 14, at 56 ns. The next
-  // MAC edge is 57.5, and 2 + 4 cycles later is 72.5; the next byte time is 72.56.
+  // MAC edge is 57.5, and 2 + 4 cycles later is 72.5; the next word of 16 bytes starts at 72.96.
   REQUIRE(a.sent.size() == 1);
-  CHECK(a.sent[0].first == 72'560);
-  // 212 bytes end at 89.52 ns. MAC edge 90, + 4 cycles = 100; core edge 104 (cycle 26), + 2 = 28.
+  CHECK(a.sent[0].first == 72'960);
+  // 212 bytes end at 89.92 ns. MAC edge 90, + 4 cycles = 100; core edge 104 (cycle 26), + 2 = 28.
   // What is written in 28 is taken in 29.
   REQUIRE(a.received.size() == 1);
   CHECK(a.received[0] == Logged{test_frame(200), 29, 32});
@@ -274,6 +274,112 @@ TEST_CASE("PFC frames pass queued and paused data, and carry the MAC's address")
   REQUIRE(pause != a.sent.end());
   CHECK(pause->first < kMicrosecond + (35 + 335) * kNanosecond);  // crossings, and one frame
   CHECK(FrameBytes(&pause->bytes[6], &pause->bytes[12]) == FrameBytes{2, 0, 0, 0, 0, 7});
+}
+
+TEST_CASE("ETS shares the wire by weight, under strict priority, and lends what is not used") {
+  Bench bench;
+  Station a("a", bench.wheel, {.mac = {.ets_weights = {0, 60, 10, 30}}, .width = 256});
+  a.send(3000, 300, 1);
+  a.send(100, 4154, 2);
+  a.send(300, 1082, 3);
+  bench.wheel.run_until(50 * kMicrosecond);
+  const auto share = [&](unsigned priority) {
+    double bytes = 0;
+    for (const Logged& frame : on_priority(a.sent, priority)) bytes += frame.bytes.size() + 20.0;
+    return bytes / 625'000;
+  };
+  CHECK(share(1) == Approx(0.6).margin(0.01));
+  CHECK(share(2) == Approx(0.1).margin(0.01));
+  CHECK(share(3) == Approx(0.3).margin(0.01));
+
+  a.send(20, 1082, 0);
+  bench.run();
+  const auto strict = on_priority(a.sent, 0);
+  CHECK(longest_gap(strict) == 960);
+  a.sent.erase(a.sent.begin());
+  CHECK(longest_gap(a.sent) == 960);
+}
+
+TEST_CASE("only the chosen priorities pause and are paused") {
+  Bench bench;
+  Station a("a", bench.wheel, {.mac = {.pfc_priorities = 0x08}});
+  Station b("b", bench.wheel, {.mac = {.pfc_priorities = 0x08}});
+  a.mac.connect(b.mac);
+  b.mac.connect(a.mac);
+  b.mac.stall_receive(0, 100 * kMicrosecond);
+  a.inject(pfc_frame(1, 0xFFFF), 0);
+  a.send(200, 1000, 3);
+  a.send(200, 1000, 1);
+  bench.run();
+  CHECK(on_priority(b.received, 3).size() == 200);
+  CHECK(b.counter("prio1.rx_drops") == 200 - (64'000 + 43'051) / 1000);
+  CHECK(b.received.front().first == b.clock.at_or_after(100 * kMicrosecond) + 1);
+  CHECK(b.counter("prio1.tx_pauses") + a.counter("prio1.rx_pauses") == 0);
+  CHECK(b.counter("prio3.tx_paused_ns") == Approx(95'000).margin(1000));
+  CHECK(b.counter("prio3.tx_paused_ns") == Approx(a.counter("prio3.paused_ns")).margin(5));
+}
+
+TEST_CASE("global pause stops the whole link, and PFC frames are then ignored") {
+  Bench bench;
+  const StationOptions options{.mac = {.pfc = GENERATE(true, false), .global_pause = true}};
+  Station a("a", bench.wheel, options);
+  Station b("b", bench.wheel, options);
+  a.mac.connect(b.mac);
+  b.mac.connect(a.mac);
+  b.mac.stall_receive(0, 100 * kMicrosecond);
+  a.inject(pfc_frame(3, 0xFFFF), 0);
+  a.send(200, 1000, 3);
+  bench.wheel.run_until(50 * kMicrosecond);
+  a.send(1, 100, 6);
+  bench.run();
+
+  FrameBytes pause{0x01, 0x80, 0xC2, 0, 0, 0x01, 0, 0, 0, 0, 0, 0, 0x88, 0x08, 0, 0x01, 0xFF, 0xFF};
+  pause.resize(60);
+  REQUIRE(b.sent.size() == 2);
+  CHECK(b.sent[0].bytes == with_fcs(pause));
+  pause[16] = pause[17] = 0;
+  CHECK(b.sent[1].bytes == with_fcs(pause));
+  CHECK(a.sent.front().first < kMicrosecond);
+  CHECK(on_priority(a.sent, 6).at(0).first > 100 * kMicrosecond);
+  CHECK(b.received.size() == 201);
+}
+
+TEST_CASE("a stuck receiver stops pausing after the storm timeout, until it has recovered") {
+  Bench bench;
+  Station a("a", bench.wheel);
+  Station b("b", bench.wheel, {.mac = {.storm_timeout_us = 1000}});
+  a.mac.connect(b.mac);
+  b.mac.connect(a.mac);
+  const auto storm = [&](sim::Time length) {
+    b.sent.clear();
+    b.mac.stall_receive(bench.wheel.now(), bench.wheel.now() + length * kMicrosecond);
+    a.send(200, 1000, 3);
+    bench.run();
+    return std::array{b.counter("tx_pause_storm_warning_events"),
+                      b.counter("tx_pause_storm_error_events"), b.counter("rx_drops")};
+  };
+  using Counts = std::array<std::uint64_t, 3>;
+  CHECK(storm(800) == Counts{0, 0, 0});
+  CHECK(storm(900) == Counts{1, 0, 0});
+  CHECK(storm(5000) == Counts{2, 1, 93});
+  CHECK(b.sent.back().bytes == pfc_frame(3, 0));
+  CHECK(b.sent.back().first - b.sent.front().first == 1000 * kMicrosecond);
+  CHECK(storm(800) == Counts{2, 1, 93});
+  CHECK(sim::inspect(bench.wheel).text().empty());
+}
+
+TEST_CASE("a receiver that is slow but moves is no storm") {
+  Bench bench;
+  Station a("a", bench.wheel);
+  Station b("b", bench.wheel, {.mac = {.storm_timeout_us = 20}});
+  a.mac.connect(b.mac);
+  b.mac.connect(a.mac);
+  b.cycles_per_frame = 100;
+  a.send(500, 1000, 3);
+  bench.run();
+  CHECK(b.counter("prio3.tx_paused_ns") > 80'000);
+  CHECK(b.counter("tx_pause_storm_warning_events") == 0);
+  CHECK(b.received.size() == 500);
 }
 
 constexpr protocol::MacAddress kOwn{2, 0, 0, 0, 0, 7};

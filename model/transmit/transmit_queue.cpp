@@ -24,6 +24,7 @@ TransmitQueue::TransmitQueue(const sc_core::sc_module_name& name, sim::Clock& cl
     : Block(name, clock, sim::Phase::kLate),
       control_limit_(params.control_packets),
       mac_(ports.mac),
+      arbiter_(weights()),
       dcqcn_(ports.dcqcn),
       headers_(ports.headers),
       payload_(ports.payload),
@@ -64,6 +65,7 @@ void TransmitQueue::note_queued(unsigned priority, OutgoingPacket& packet) {
 std::uint32_t TransmitQueue::push(OutgoingPacket& packet) {
   Lane& lane = lanes_[packet.lane];
   lane.data.push(&packet);
+  lane.queued_bytes += packet.credits;
   note_queued(packet.lane, packet);
   return lane.data_left + static_cast<std::uint32_t>(lane.data.size());
 }
@@ -125,6 +127,7 @@ void TransmitQueue::remove_front(unsigned priority, sim::Ring<OutgoingPacket*>& 
     --lane.control_packets;
   } else {
     lane.buffer.give(packet.credits, now() + 1);
+    lane.queued_bytes -= packet.credits;
   }
   packet.payload = {};
   packets_.put(packet);
@@ -140,8 +143,10 @@ sim::Ring<OutgoingPacket*>* TransmitQueue::ready_ring(unsigned priority) {
 
 bool TransmitQueue::send(OutgoingPacket& packet) {
   protocol::PacketHeaders& headers = packet.headers;
-  const std::uint32_t cells = Mac::credits_for(protocol::frame_bytes(headers));
-  if (!mac_.transmit_credits(protocol::priority_of(headers)).take(*this, cells)) return false;
+  const std::uint32_t bytes = protocol::frame_bytes(headers);
+  const unsigned priority = protocol::priority_of(headers);
+  if (!mac_.transmit_credits(priority).take(*this, Mac::credits_for(bytes))) return false;
+  arbiter_.charge(packet.credits != 0 ? packet.lane : priority, protocol::wire_bytes(bytes));
   if (headers.encapsulation == protocol::Encapsulation::V2Ipv4) headers.ipv4_id = ++ipv4_id_;
   if (packet.payload.length != 0) payload_.start(std::move(packet.payload), now());
   payload_.advance();
@@ -157,6 +162,7 @@ bool TransmitQueue::send_plain(OutgoingPacket& packet) {
   }
   sim::CreditPool& cells = mac_.transmit_credits(protocol::frame_priority(packet.payload.bytes()));
   if (!cells.take(*this, Mac::credits_for(packet.payload.length))) return false;
+  arbiter_.charge(packet.lane, protocol::wire_bytes(packet.payload.length));
   plain_.start(std::move(packet.payload), now());
   plain_.advance();
   return true;
@@ -185,6 +191,25 @@ bool TransmitQueue::serve(unsigned priority) {
   return true;
 }
 
+/// Waiting for it fills the other priorities' buffers, which leaves it its share of the PCIe link.
+bool TransmitQueue::keeps_its_turn(unsigned priority) {
+  const Lane& lane = lanes_[priority];
+  return (arbiter_.shared() & priority_bit(priority)) != 0 &&
+         lane.queued_bytes > lane.buffer.capacity() / 2 && ready_ring(priority) == nullptr;
+}
+
+bool TransmitQueue::serve_one() {
+  bool control_only = false;
+  for (unsigned left = occupied_; left != 0;) {
+    const unsigned priority = arbiter_.pick(left);
+    left &= ~priority_bit(priority);
+    if (control_only && lanes_[priority].control.empty()) continue;
+    if (serve(priority)) return true;
+    control_only = control_only || keeps_its_turn(priority);
+  }
+  return false;
+}
+
 void TransmitQueue::step() {
   plain_.advance();
   while (payload_.advance() && occupied_ != 0) {
@@ -197,13 +222,7 @@ void TransmitQueue::step() {
       }
       return;
     }
-    bool served = false;
-    for (unsigned left = occupied_; left != 0 && !served;) {
-      const unsigned priority = std::bit_width(left) - 1;
-      left &= ~(1U << priority);
-      served = serve(priority);
-    }
-    if (!served) return;
+    if (!serve_one()) return;
   }
 }
 

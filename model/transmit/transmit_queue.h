@@ -45,6 +45,7 @@ class TransmitQueue : public sim::Block {
 
   void connect(QpSupervisor& supervisor) { supervisor_ = &supervisor; }
   QpSupervisor& supervisor() { return *supervisor_; }
+  [[nodiscard]] const EtsArbiter::Weights& weights() const { return mac_.params().ets_weights; }
 
   /// A packet addressed along the QP's path. It must come back through push().
   OutgoingPacket& make(const rnic_qp_context& qp);
@@ -68,10 +69,13 @@ class TransmitQueue : public sim::Block {
     sim::Ring<OutgoingPacket*> control;
     sim::Ring<OutgoingPacket*> data;
     std::uint32_t control_packets = 0;  // in either ring
+    std::uint32_t queued_bytes = 0;     // of `buffer`
     std::uint32_t data_left = 0;        // packets that have left `data`
   };
 
   void step() override;
+  bool serve_one();
+  bool keeps_its_turn(unsigned priority);
   bool serve(unsigned priority);
   bool send(OutgoingPacket& packet);
   bool send_plain(OutgoingPacket& packet);
@@ -82,6 +86,7 @@ class TransmitQueue : public sim::Block {
 
   std::uint32_t control_limit_;
   Mac& mac_;
+  EtsArbiter arbiter_;
   const Dcqcn& dcqcn_;
   QpSupervisor* supervisor_ = nullptr;
   sim::ItemStream<protocol::PacketHeaders>& headers_;
