@@ -23,6 +23,7 @@ TransmitQueue::TransmitQueue(const sc_core::sc_module_name& name, sim::Clock& cl
                              const TransmitParams& params, const Ports& ports)
     : Block(name, clock, sim::Phase::kLate),
       control_limit_(params.control_packets),
+      beat_bytes_(ports.payload.width()),
       mac_(ports.mac),
       arbiter_(weights()),
       dcqcn_(ports.dcqcn),
@@ -147,6 +148,9 @@ bool TransmitQueue::send(OutgoingPacket& packet) {
   const unsigned priority = protocol::priority_of(headers);
   if (!mac_.transmit_credits(priority).take(*this, Mac::credits_for(bytes))) return false;
   arbiter_.charge(packet.credits != 0 ? packet.lane : priority, protocol::wire_bytes(bytes));
+  // Packets that piled up on the way to the MAC would hold its credits, and so even out the shares.
+  if (arbiter_.shared() != 0)
+    next_start_ = now() + sim::ceil_div(sealed_length(bytes), beat_bytes_);
   if (headers.encapsulation == protocol::Encapsulation::V2Ipv4) headers.ipv4_id = ++ipv4_id_;
   if (packet.payload.length != 0) payload_.start(std::move(packet.payload), now());
   payload_.advance();
@@ -186,7 +190,7 @@ bool TransmitQueue::serve(unsigned priority) {
   } else {
     return false;
   }
-  next_start_ = now() + 1;
+  next_start_ = std::max(next_start_, now() + 1);
   remove_front(priority, *ring);
   return true;
 }

@@ -85,6 +85,7 @@ class TransmitQueue : public sim::Block {
   void report(sim::Report& report) const override;
 
   std::uint32_t control_limit_;
+  std::uint32_t beat_bytes_;
   Mac& mac_;
   EtsArbiter arbiter_;
   const Dcqcn& dcqcn_;
