@@ -1,13 +1,14 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "model/protocol/wqe.h"
 #include "model/sim/block.h"
 #include "model/sim/pool.h"
+#include "model/wqe_fetcher/fetch_planner.h"
 #include "model/wqe_fetcher/wqe_fetcher_params.h"
 #include "pcie/dma_channel.h"
 
@@ -25,13 +26,18 @@ struct SendRing {
 /// that was pushed through the BAR needs no read. See docs/blocks/wqe_fetcher.md.
 class WqeFetcher : public sim::Block {
  public:
+  /// From the cycle of a decision until it is acted on.
+  static constexpr sim::Cycle kLatency = 4;
+
   WqeFetcher(const sc_core::sc_module_name& name, sim::Clock& clock, const WqeFetcherParams& params,
              std::uint32_t slots, pcie::DmaChannel& dma, sim::CreditPool& push_buffers);
 
   /// Keeps a pushed WQE, and its push buffer, until its QP's next turn ends.
   void offer(std::uint32_t qpn, std::uint16_t position, sim::Slice wqe);
 
-  void withdraw_pushes(std::uint32_t qpn) { drop_pushes(qpn, 0, 1U << 16U); }
+  void withdraw_pushes(std::uint32_t qpn) {
+    tell({.kind = FetchCommand::Kind::kWithdraw, .qpn = qpn});
+  }
 
   /// Starts reading a ring at `position`, for `reader`.
   void open(std::uint32_t slot, sim::Process& reader, const SendRing& ring, std::uint16_t position);
@@ -42,6 +48,11 @@ class WqeFetcher : public sim::Block {
   /// Forgets what the slot has read ahead, and what was pushed for `qpn`.
   void close(std::uint32_t slot, std::uint32_t qpn);
 
+  /// From now on commands go to `planner`, such as RTL, which answers through act_on().
+  void divert(std::function<void(const FetchCommand&)> planner) { detour_ = std::move(planner); }
+  /// `due` is in the future, and later than that of the last decision.
+  void act_on(const FetchDecision& decision, sim::Cycle due);
+
  private:
   struct Batch {
     sim::Slice bytes;
@@ -50,38 +61,36 @@ class WqeFetcher : public sim::Block {
   };
   struct Slot {
     sim::Process* reader = nullptr;
-    SendRing ring;
-    std::uint16_t producer = 0;
+    FetchCommand news;  // what the planner has not been told
+    std::uint16_t turn = 0;
     std::uint16_t requested = 0;  // ring positions
     std::uint16_t consumed = 0;
-    std::uint32_t consumed_in_turn = 0;
     sim::Ring<Batch*> batches;
     std::uint32_t assembled = 0;  // bytes of `wqe`
     std::vector<std::uint8_t> wqe;
   };
-  struct Push {
-    std::uint32_t qpn = 0;
-    std::uint16_t position = 0;
-    sim::Slice wqe;
+  struct Due {
+    FetchDecision decision;
+    sim::Cycle cycle = 0;
   };
 
-  [[nodiscard]] bool wants_batch(const Slot& slot) const;
-  void ask_if_wanted(std::uint32_t slot);
+  void tell(const FetchCommand& command);
   bool take_block(Slot& slot);
-  Batch& add_batch(Slot& slot, sim::Slice bytes);
-  bool use_push(Slot& slot);
-  bool read_ring(Slot& slot);
-  void drop_pushes(std::uint32_t qpn, std::uint16_t from, std::uint32_t blocks);
+  Batch& add_batch(const FetchDecision& decision, sim::Slice bytes);
+  void read_ring(const FetchDecision& decision);
+  void free_push(const FetchDecision& decision);
   void step() override;
   void report(sim::Report& report) const override;
 
-  WqeFetcherParams params_;
   pcie::DmaChannel& dma_;
   sim::CreditPool& push_buffers_;
+  FetchPlanner planner_;
+  std::function<void(const FetchCommand&)> detour_;
+  sim::Cycle port_free_ = 0;
+  sim::Ring<Due> decisions_;
   std::vector<Slot> slots_;
-  std::uint64_t asking_ = 0;  // a bit for each slot that wants a batch
-  int next_to_serve_ = 0;
-  std::vector<Push> pushes_;
+  std::vector<sim::Slice> pushes_;  // by buffer
+  std::vector<std::uint16_t> spare_buffers_;
   sim::Pool<Batch> batches_;
   sim::Ring<Batch*> abandoned_;  // their reads are still in flight
 
