@@ -1,14 +1,14 @@
 // A set-associative write-back cache of QP contexts, which does one operation a cycle.
-// Contract: docs/blocks/cache.md.
+// The defaults are small enough to synthesise without SRAM macros. Contract: docs/blocks/cache.md.
 module qp_cache #(
-  parameter int Entries = 1024,
-  parameter int Ways = 8,
-  parameter int LineBits = 2560,
+  parameter int Entries = 8,
+  parameter int Ways = 4,
+  parameter int LineBits = 64,
   parameter int Fifo = 0,  // replacement: 0 for LRU
   parameter int Blocking = 0,
-  parameter int Misses = 16,
-  parameter int Transfers = 64,
-  parameter int Holders = 41  // the most holds at one time
+  parameter int Misses = 2,
+  parameter int Transfers = 8,
+  parameter int Holders = 3  // the most holds at one time
 ) (
   input  logic clk_i,
   input  logic rst_ni,

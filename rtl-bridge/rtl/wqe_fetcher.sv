@@ -27,6 +27,7 @@ module wqe_fetcher #(
   localparam int BufferBits = PushBuffers > 1 ? $clog2(PushBuffers) : 1;
   // Holds any number of blocks that can be ahead. A pushed WQE has at most 16.
   localparam int AheadBits = $clog2(Batches * (BatchBlocks > 16 ? BatchBlocks : 16) + 1);
+  localparam int UsedBits = AheadBits + 1;
 
   typedef struct packed {
     logic [15:0] turn;
@@ -41,7 +42,7 @@ module wqe_fetcher #(
     logic [15:0]          requested;
     logic [6:0]           batches;
     logic [AheadBits-1:0] ahead;
-    logic [AheadBits:0]   used;  // in this turn; it stops once its top bit is set
+    logic [UsedBits-1:0]  used;  // in this turn; it stops once its top bit is set
   } state_t;
 
   logic [123:0] rings[Slots];
@@ -139,7 +140,7 @@ module wqe_fetcher #(
         commanded.requested,
         commanded.batches - 7'(command.batches),
         commanded.ahead - AheadBits'(command.blocks),
-        commanded.used[AheadBits] ? commanded.used : commanded.used + {1'b0, AheadBits'(command.blocks)}
+        commanded.used[AheadBits] ? commanded.used : commanded.used + UsedBits'(command.blocks)
       };
     end
     if (fetches) begin
