@@ -8,6 +8,14 @@
 #include "model/sim/process.h"
 
 namespace rnicsim::sim {
+namespace {
+
+/// From this many blocks on, a Calendar is faster than sorted lists.
+constexpr std::uint32_t kCrowd = 512;
+/// Marks a Process::far_position_ that is a ticket of the calendar.
+constexpr std::uint32_t kTicket = 1U << 31U;
+
+}  // namespace
 
 Wheel::Wheel(const WheelOptions& options)
     : options_(options),
@@ -33,6 +41,11 @@ void Wheel::run_until(Time end) { link_->run_until(end); }
 void Wheel::stop() { stopped_ = true; }
 
 inline void Wheel::insert_near(Process& process) {
+  static_assert(Calendar::kSlotShift == kSlotShift && Calendar::kSlots == kSlots);
+  if (Calendar* calendar = link_->calendar.get()) [[unlikely]] {
+    process.far_position_ = kTicket | calendar->add({process.order_, process.wake_time_, &process});
+    return;
+  }
   const std::uint64_t slot = slot_of(process.wake_time_);
   occupied_[slot / 64] |= 1ULL << (slot % 64);
   Process** link = &slots_[slot];
@@ -42,6 +55,13 @@ inline void Wheel::insert_near(Process& process) {
 }
 
 void Wheel::insert(Process& process) {
+  if (blocks_made_ >= kCrowd && !dispatching_ && !link_->calendar) [[unlikely]] {
+    link_->calendar = std::make_unique<Calendar>();
+    occupied_ = {};
+    for (Process*& slot : slots_) {
+      for (; slot != nullptr; slot = slot->next_) insert_near(*slot);
+    }
+  }
   if (is_near(process.wake_time_)) {
     insert_near(process);
   } else {
@@ -57,9 +77,10 @@ inline void Wheel::unlink(Process*& link, std::uint64_t slot) {
 }
 
 void Wheel::remove(Process& process) {
-  if (process.far_position_ != Process::kNotFar) {
-    remove_far(process);
-    return;
+  if (process.far_position_ < kTicket) return remove_far(process);
+  if (Calendar* calendar = link_->calendar.get()) {
+    return calendar->remove({process.order_, process.wake_time_, &process},
+                            process.far_position_ - kTicket);
   }
   const std::uint64_t slot = slot_of(process.wake_time_);
   Process** link = &slots_[slot];
@@ -115,6 +136,9 @@ inline std::uint64_t Wheel::first_slot() const {
 }
 
 const Process* Wheel::earliest() const {
+  if (Calendar* calendar = link_->calendar.get()) {
+    if (const Calendar::Entry* entry = calendar->first(now_)) return entry->process;
+  }
   const std::uint64_t slot = first_slot();
   if (slot != kSlots) return slots_[slot];
   return far_.empty() ? nullptr : far_.front();
@@ -136,20 +160,28 @@ void Wheel::advance_to(Time time) {
 Time Wheel::dispatch(Time limit) {
   dispatched_at_ = kernel_time();
   dispatching_ = true;
-  while (!stopped_) {
-    const std::uint64_t slot = first_slot();
-    if (slot == kSlots) {
-      if (far_.empty() || far_time_ > limit) break;
-      advance_to(far_time_);
-      continue;
-    }
-    Process& process = *slots_[slot];
-    if (process.wake_time_ > limit) break;
-    unlink(slots_[slot], slot);
+  const auto run = [this](Process& process) {
     process.clock_.remember(process.wake_time_, std::exchange(process.wake_cycle_, kNever));
     advance_to(process.wake_time_);
     ++wake_ups_;
     process.step();
+  };
+  Calendar* const calendar = link_->calendar.get();
+  while (!stopped_) {
+    if (const Calendar::Entry* entry = calendar != nullptr ? calendar->first(now_) : nullptr) {
+      if (entry->time > limit) break;
+      Process& process = *entry->process;
+      calendar->pop(entry);
+      run(process);
+    } else if (const std::uint64_t slot = first_slot(); slot != kSlots) {
+      Process& process = *slots_[slot];
+      if (process.wake_time_ > limit) break;
+      unlink(slots_[slot], slot);
+      run(process);
+    } else {
+      if (far_.empty() || far_time_ > limit) break;
+      advance_to(far_time_);
+    }
   }
   dispatching_ = false;
   const Process* next = earliest();

@@ -31,6 +31,8 @@ TEST_CASE("clock edges are exact and never drift") {
 
 TEST_CASE("processes run when they asked, in order of time and then phase") {
   const sim::Time lookahead = GENERATE(sim::Time{0}, sim::kMillisecond);
+  // So many that the wheel changes to its calendar, with wake-ups pending.
+  const std::uint32_t count = GENERATE(24U, 700U);
   const sim::Kernel kernel;
   sim::Wheel wheel({1, lookahead, 0});
   sim::Clock fast(wheel, 1'000'000'000);
@@ -46,7 +48,7 @@ TEST_CASE("processes run when they asked, in order of time and then phase") {
     due[i] = std::min(due[i], cycle);
     blocks[i].wake_at(cycle);
   };
-  for (std::size_t i = 0; i < 24; ++i) {
+  for (std::size_t i = 0; i < count; ++i) {
     const int phase = static_cast<int>(random.below(8));
     blocks.emplace_back(("b" + std::to_string(i)).c_str(), i % 2 != 0 ? fast : slow,
                         static_cast<sim::Phase>(phase));
@@ -56,7 +58,7 @@ TEST_CASE("processes run when they asked, in order of time and then phase") {
       order.emplace_back(wheel.now(), phase);
       if (order.size() > 20000) return;
       ask(i);
-      if (random.below(4) == 0) ask(random.below(24));
+      if (random.below(4) == 0) ask(random.below(count));
     };
     ask(i);
   }
@@ -64,7 +66,7 @@ TEST_CASE("processes run when they asked, in order of time and then phase") {
 
   CHECK(order.size() > 20000);
   CHECK(std::is_sorted(order.begin(), order.end()));
-  CHECK(std::count(due.begin(), due.end(), sim::kNever) == 24);
+  CHECK(std::count(due.begin(), due.end(), sim::kNever) == count);
 }
 
 TEST_CASE("an idle second is one wake-up") {

@@ -137,12 +137,10 @@ System::Parts::Parts(const Settings& chosen, const SystemOptions& options)
   network = std::make_unique<Network>(wheel, settings, std::move(topology), ports);
   if (Fabric* fabric = network->fabric()) watch(*fabric);
   workload = std::make_unique<Workload>(std::move(hosts));
-  faults = std::make_unique<FaultPlan>(
-      "faults", wheel, *network, *workload,
-      [this](std::uint32_t host, sim::Time from, sim::Time until) {
-        throw sim::InputError(
-            fmt::format("{} cannot stall from {} to {}", servers[host].nic->name(), from, until));
-      });
+  faults = std::make_unique<FaultPlan>("faults", wheel, *network, *workload,
+                                       [this](std::uint32_t host, sim::Time from, sim::Time until) {
+                                         servers[host].nic->mac().stall_receive(from, until);
+                                       });
   workload->on_finished.listen([this] { last_flow_end = servers[0].nic->core_clock().now(); });
 }
 
