@@ -1,109 +1,161 @@
 #include "model/dcqcn/dcqcn.h"
 
-#include <algorithm>
-#include <cmath>
 #include <cstddef>
-#include <cstring>
-#include <string>
 
-#include "model/sim/error.h"
+#include "model/dcqcn/controllers.h"
+#include "model/protocol/cc_algorithm.h"
+#include "model/protocol/dcqcn_connectx.h"
+#include "model/protocol/frame.h"
 
 namespace rnicsim {
 namespace {
 
-using protocol::DcqcnState;
+using protocol::FlowEvent;
+using protocol::FlowState;
+using Kind = FlowEvent::Kind;
 
-static_assert(sizeof(DcqcnState) <= sizeof(rnic_qp_context::congestion));
-static_assert(offsetof(DcqcnState, current_rate) == 0 && offsetof(DcqcnState, target_rate) == 4);
+static_assert(sizeof(FlowState) + 8 == sizeof(rnic_qp_context::congestion));
+static_assert(offsetof(protocol::DcqcnState, send_at) == 8 &&
+              offsetof(protocol::ConnectxState, send_at) == 8 &&
+              offsetof(protocol::AlgorithmState, send_at) == 8 &&
+              offsetof(protocol::AlgorithmState, window) == 24);
 
-DcqcnState load(const rnic_qp_context& qp) {
-  DcqcnState flow;
-  std::memcpy(static_cast<void*>(&flow), qp.congestion, sizeof flow);
-  return flow;
+bool has_priority(std::uint32_t mask, const rnic_path& path) {
+  const unsigned priority = protocol::priority_of({.has_vlan = path.has_vlan != 0,
+                                                   .vlan_tci = path.vlan_tci,
+                                                   .traffic_class = path.traffic_class});
+  return (mask >> priority & 1U) != 0;
 }
 
-std::uint32_t fixed_point(double fraction) {
-  return static_cast<std::uint32_t>(std::llround(fraction * protocol::kDcqcnOne));
-}
-
-protocol::DcqcnConfig configure(const DcqcnParams& params, const sim::Clock& clock,
-                                std::uint32_t line_gbps) {
-  constexpr std::uint32_t kFastestGbps = 2000;  // twice the rate in kb/s fits 32 bits
-  if (line_gbps > kFastestGbps) {
-    throw sim::InputError("link.gbps: congestion control handles at most " +
-                          std::to_string(kFastestGbps) + " Gb/s");
-  }
-  if (params.min_rate_mbps > line_gbps * 1000) {
-    throw sim::InputError("nic.dcqcn.min_rate_mbps: " + std::to_string(params.min_rate_mbps) +
-                          " is above the line rate of " + std::to_string(line_gbps) + " Gb/s");
-  }
-  const auto cycles = [&clock](std::uint32_t ns) {
-    return clock.at_or_after(ns * sim::kNanosecond);
-  };
-  return {.ticks_per_second = clock.hertz(),
-          .line_rate = line_gbps * 1'000'000,
-          .min_rate = params.min_rate_mbps * 1000,
-          .additive_step = params.additive_mbps * 1000,
-          .hyper_step = params.hyper_mbps * 1000,
-          .gain = fixed_point(params.g),
-          .initial_alpha = fixed_point(params.initial_alpha),
-          .fast_recovery_stages = params.fast_recovery_stages,
-          .increase_bytes = params.increase_bytes,
-          .increase_period = cycles(params.increase_period_ns),
-          .alpha_period = cycles(params.alpha_period_ns),
-          .cnp_interval = cycles(params.cnp_interval_ns),
-          .cut_interval = cycles(params.cut_interval_ns),
-          .catch_up = cycles(params.catch_up_ns)};
+/// Firmware can reset a QP during any wait.
+bool is_alive(const Dcqcn::Call& call) {
+  return call.qp->config.generation == call.generation && call.qp->config.state != RNIC_QP_RESET;
 }
 
 }  // namespace
 
 Dcqcn::Dcqcn(const sc_core::sc_module_name& name, sim::Clock& clock, const DcqcnParams& params,
              std::uint32_t line_gbps)
-    : Block(name, clock), params_(params), rules_(configure(params, clock, line_gbps)) {}
+    : Block(name, clock),
+      params_(params),
+      line_rate_(line_gbps * 1'000'000),
+      wants_(wants_of(params)),
+      windowed_(params.cc > CongestionControl::kDcqcn),
+      controller_(make_controller(params, clock.hertz(), line_gbps)),
+      departures_(wants_acks() ? params.timestamps : 0) {}
 
-bool Dcqcn::on_marked_packet(rnic_qp_context& qp) {
-  ++marked_;
-  DcqcnState flow = load(qp);
-  if (!enabled() || !rules_.on_marked_packet(flow, now())) return false;
-  store(qp, flow);
-  ++cnp_sent_;
-  return true;
-}
-
-void Dcqcn::on_cnp(rnic_qp_context& qp) {
-  DcqcnState flow = caught_up(qp);
-  if (enabled() && rules_.on_cnp(flow, now())) {
-    store(qp, flow);
-    ++cnp_handled_;
-  } else {
-    ++cnp_ignored_;
+/// Counts the event, and says whether the algorithm is to see it.
+bool Dcqcn::admit(rnic_qp_context& qp, const FlowEvent& event) {
+  if (event.kind == Kind::kMark) {
+    ++marked_;
+    if (!has_priority(params_.np_priorities, qp.path)) return false;
+    if (event.ecn && wants(RNIC_CC_WANTS_ECN_ECHO)) Delivery(qp).note_mark();
+    return wants(RNIC_CC_WANTS_CNPS);
   }
+  const bool controlled = has_priority(params_.rp_priorities, qp.path);
+  if (event.kind != Kind::kCnp || (controlled && wants(RNIC_CC_WANTS_CNPS))) return controlled;
+  ++cnp_ignored_;
+  return false;
 }
 
-sim::Cycle Dcqcn::paced_send(rnic_qp_context& qp) { return std::max(now(), caught_up(qp).send_at); }
-
-void Dcqcn::charge(rnic_qp_context& qp, std::uint32_t wire_bytes) {
-  DcqcnState flow = caught_up(qp);
-  if (!flow.limited()) return;
-  rules_.on_send(flow, now(), wire_bytes);
-  store(qp, flow);
-  ++limited_packets_;
+void Dcqcn::submit(Call& call, rnic_qp_context& qp, std::uint32_t qpn, const FlowEvent& event) {
+  call.qp = &qp;
+  call.qpn = qpn;
+  call.generation = qp.config.generation;
+  call.event = event;
+  call.acted = false;
+  call.done.add();
+  if (!admit(qp, event)) return call.done.finish(now() + kLatency);
+  calls_.push(&call);
+  if (calls_.size() == 1) start();
 }
 
-DcqcnState Dcqcn::caught_up(rnic_qp_context& qp) {
-  DcqcnState flow = load(qp);
-  rules_.catch_up(flow, now());
-  store(qp, flow);
-  return flow;
+void Dcqcn::start() {
+  while (!calls_.empty() && !is_alive(*calls_.front())) calls_.pop()->done.finish(now() + 1);
+  if (calls_.empty()) return;
+  Call& call = *calls_.front();
+  describe(*call.qp, call.event);
+  next_state_ = load(*call.qp, call.event);
+  if (remote_ != nullptr) {
+    const Scope* scope = scope_of(*call.qp, call.event);
+    return remote_->start(scope != nullptr ? scope->flow : call.qpn, call.event, next_state_);
+  }
+  const protocol::FlowResult result = controller_->handle(call.event, next_state_);
+  next_acted_ = result.acted;
+  wake_at(now() + kLatency + result.steps);
 }
 
-void Dcqcn::store(rnic_qp_context& qp, const DcqcnState& flow) {
-  const bool changed = flow.current_rate != load(qp).current_rate;
-  std::memcpy(qp.congestion, &flow, sizeof flow);
-  if (!changed) return;
-  if (!flow.limited()) ++recoveries_;
-  on_rate_change(qp, rules_.rate(flow));
+void Dcqcn::step() {
+  if (remote_ == nullptr && !calls_.empty()) finish(next_state_, next_acted_);
 }
+
+void Dcqcn::finish(const FlowState& state, bool acted) {
+  Call& call = *calls_.pop();
+  if (is_alive(call)) {
+    call.acted = acted;
+    store(*call.qp, call.event, state, acted);
+  }
+  call.done.finish(now() + 1);
+  start();
+}
+
+bool Dcqcn::at_once(rnic_qp_context& qp, FlowEvent event) {
+  if (!admit(qp, event)) return false;
+  describe(qp, event);
+  FlowState state = load(qp, event);
+  const bool acted = controller_->handle(event, state).acted;
+  store(qp, event, state, acted);
+  return acted;
+}
+
+void Dcqcn::describe(rnic_qp_context& qp, FlowEvent& event) const {
+  event.now = now();
+  event.mtu = qp.config.log_mtu == 0 ? protocol::kMaxPathMtu : 1U << qp.config.log_mtu;
+  event.in_flight = Delivery(qp).in_flight();
+}
+
+/// Null if the event is the QP's own affair.
+Dcqcn::Scope* Dcqcn::scope_of(const rnic_qp_context& qp, const FlowEvent& event) {
+  if (event.kind != Kind::kMark || params_.cnp_scope == CnpScope::kQp) return nullptr;
+  std::array<std::uint8_t, 16> address{};
+  if (params_.cnp_scope == CnpScope::kDestination) {
+    std::ranges::copy(qp.path.destination_gid, address.begin());
+  }
+  const Scope next{.flow = kFirstScope + static_cast<std::uint32_t>(scopes_.size())};
+  return &scopes_.try_emplace(address, next).first->second;
+}
+
+FlowState Dcqcn::load(const rnic_qp_context& qp, const FlowEvent& event) {
+  if (const Scope* scope = scope_of(qp, event)) return scope->state;
+  FlowState state;
+  std::copy_n(qp.congestion, state.size(), state.begin());
+  return state;
+}
+
+void Dcqcn::store(rnic_qp_context& qp, const FlowEvent& event, const FlowState& state, bool acted) {
+  if (event.kind == Kind::kSend) {
+    if (acted) ++limited_packets_;
+  } else if (event.kind == Kind::kMark) {
+    if (acted) ++cnp_sent_;
+  } else if (event.kind == Kind::kCnp) {
+    ++(acted ? cnp_handled_ : cnp_ignored_);
+  } else {
+    ++(event.kind == Kind::kAck ? acks_ : losses_);
+    if (event.rtt != 0) ++round_trips_;
+    if (event.ecn) ++echoes_;
+  }
+  if (Scope* scope = scope_of(qp, event)) {
+    scope->state = state;
+    return;
+  }
+  const std::uint32_t before = rate_of(qp);
+  std::ranges::copy(state, qp.congestion);
+  const std::uint32_t rate = rate_of(qp);
+  if (rate == before) return;
+  if (rate == 0) ++recoveries_;
+  on_rate_change(qp, rate == 0 ? line_rate_ : rate);
+}
+
+void Dcqcn::report(sim::Report& report) const { report.has(calls_.size(), "events to serve"); }
 
 }  // namespace rnicsim

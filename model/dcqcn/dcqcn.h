@@ -1,70 +1,155 @@
-// Congestion control. It keeps nothing for a QP and is never woken: the send and receive engines
-// call it, in the present cycle, with a context that they hold, and it updates
+// Congestion control, whichever algorithm `nic.cc` names. The send and receive engines submit
+// events with a context that they hold; the block serves one at a time, and updates
 // rnic_qp_context::congestion. The timing contract is docs/blocks/dcqcn.md.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <map>
+#include <memory>
 
 #include "model/dcqcn/dcqcn_params.h"
+#include "model/dcqcn/delivery.h"
 #include "model/protocol/dcqcn.h"
+#include "model/protocol/rnic_cc.h"
 #include "model/registers/contexts.h"
 #include "model/sim/block.h"
+#include "model/sim/countdown.h"
 #include "model/sim/probe.h"
+#include "model/sim/ring.h"
 
 namespace rnicsim {
 
 class Dcqcn final : public sim::Block {
  public:
-  /// What a caller spends on on_marked_packet() or on_cnp(). The other calls take no time.
+  /// The cycles of an event besides its steps of arithmetic.
   static constexpr sim::Cycle kLatency = 4;
+  /// Flows from this number on are no QPs, but scopes of CNP pacing.
+  static constexpr std::uint32_t kFirstScope = 1U << 24U;
 
-  /// Throws InputError if the least rate is above the line rate.
+  /// One event on its way. The caller holds the QP's context until `done`.
+  struct Call {
+    rnic_qp_context* qp = nullptr;
+    std::uint32_t qpn = 0;
+    std::uint32_t generation = 0;
+    protocol::FlowEvent event;
+    bool acted = false;  ///< see protocol::FlowResult
+    sim::Countdown done;
+  };
+
+  /// Does the arithmetic in the block's place. It answers each start() with one finish(), in the
+  /// phase of ports.
+  class Remote {
+   public:
+    virtual ~Remote() = default;
+    virtual void start(std::uint32_t flow, const protocol::FlowEvent& event,
+                       const protocol::FlowState& state) = 0;
+  };
+
+  /// Throws InputError for settings that disagree.
   Dcqcn(const sc_core::sc_module_name& name, sim::Clock& clock, const DcqcnParams& params,
         std::uint32_t line_gbps);
 
-  /// Whether packets should leave marked as ECN-capable.
-  [[nodiscard]] bool enabled() const { return params_.cc == CongestionControl::kDcqcn; }
+  /// Whether the algorithm works from ECN marks.
+  [[nodiscard]] bool enabled() const { return wants(RNIC_CC_WANTS_CNPS | RNIC_CC_WANTS_ECN_ECHO); }
+  [[nodiscard]] bool ecn_capable(unsigned priority) const {
+    return enabled() && (params_.rp_priorities >> priority & 1U) != 0;
+  }
+  /// Whether every request asks for an ACK, and ACKs and losses are to be submitted.
+  [[nodiscard]] bool wants_acks() const { return wants(RNIC_CC_WANTS_ACKS); }
   /// For the IP header of a CNP: its DSCP, and not ECN-capable.
   [[nodiscard]] std::uint8_t cnp_traffic_class() const {
     return static_cast<std::uint8_t>(params_.cnp_dscp << 2U);
   }
-  /// For the VLAN tag of a CNP, if its path has one.
+  /// For the VLAN tag of a CNP, if its path has one; or DcqcnParams::kFlowPriority.
   [[nodiscard]] unsigned cnp_priority() const { return params_.cnp_priority; }
 
-  /// A packet marked Congestion Experienced came for `qp`. True if the caller must send a CNP.
-  bool on_marked_packet(rnic_qp_context& qp);
-  void on_cnp(rnic_qp_context& qp);
-
+  /// Whether the QP's packets are to be submitted.
+  [[nodiscard]] bool meters(const rnic_qp_context& qp) const {
+    return rate_of(qp) != 0 || (windowed_ && (wants(RNIC_CC_WANTS_SENDS) || window_of(qp) == 0));
+  }
   /// The first cycle, now or later, in which `qp` may send a packet.
-  sim::Cycle earliest_send(rnic_qp_context& qp) { return limited(qp) ? paced_send(qp) : now(); }
-  /// `qp` sends a packet that holds the wire for `wire_bytes` (see protocol::wire_bytes()).
+  [[nodiscard]] sim::Cycle earliest_send(const rnic_qp_context& qp) const {
+    return std::max(now(), qp.congestion[1]);
+  }
+  /// Whether a reliable QP must wait for an ACK before its next request.
+  [[nodiscard]] bool window_full(rnic_qp_context& qp) const {
+    return wants_acks() && window_of(qp) != 0 && Delivery(qp).in_flight() >= window_of(qp);
+  }
+  /// Only with wants_acks().
+  DepartureTimes& departures() { return departures_; }
+
+  /// The block fills in the event's time, MTU and bytes in flight.
+  void submit(Call& call, rnic_qp_context& qp, std::uint32_t qpn, const protocol::FlowEvent& event);
+
+  void connect(Remote& remote) { remote_ = &remote; }
+  void finish(const protocol::FlowState& state, bool acted);
+
+  // The same events outside time, for a bench that has no engines.
+  /// True if the caller must send a CNP.
+  bool on_marked_packet(rnic_qp_context& qp) {
+    return at_once(qp, {.kind = protocol::FlowEvent::Kind::kMark});
+  }
+  void on_cnp(rnic_qp_context& qp) { at_once(qp, {.kind = protocol::FlowEvent::Kind::kCnp}); }
   void on_send(rnic_qp_context& qp, std::uint32_t wire_bytes) {
-    if (limited(qp)) charge(qp, wire_bytes);
+    if (meters(qp)) at_once(qp, {.bytes = wire_bytes});
   }
 
-  /// A QP and its new rate in kb/s. Timer increases show when the QP is next looked at.
+  /// A QP and its new rate in kb/s. Timer increases show at the QP's next event.
   sim::Probe<const rnic_qp_context&, std::uint32_t> on_rate_change;
 
  private:
-  /// The first word holds both rates, which are zero at line rate.
-  static bool limited(const rnic_qp_context& qp) { return qp.congestion[0] != 0; }
+  struct Scope {
+    std::uint32_t flow = 0;
+    protocol::FlowState state{};
+  };
 
-  sim::Cycle paced_send(rnic_qp_context& qp);
-  void charge(rnic_qp_context& qp, std::uint32_t wire_bytes);
-  protocol::DcqcnState caught_up(rnic_qp_context& qp);
-  void store(rnic_qp_context& qp, const protocol::DcqcnState& flow);
+  // See protocol::FlowHead and protocol::AlgorithmState.
+  static std::uint32_t rate_of(const rnic_qp_context& qp) {
+    return static_cast<std::uint32_t>(qp.congestion[0]);
+  }
+  static std::uint32_t window_of(const rnic_qp_context& qp) {
+    return static_cast<std::uint32_t>(qp.congestion[3]);
+  }
+  [[nodiscard]] bool wants(std::uint32_t any) const { return (wants_ & any) != 0; }
+
+  void step() override;
+  void report(sim::Report& report) const override;
+  bool admit(rnic_qp_context& qp, const protocol::FlowEvent& event);
+  bool at_once(rnic_qp_context& qp, protocol::FlowEvent event);
+  void start();
+  void describe(rnic_qp_context& qp, protocol::FlowEvent& event) const;
+  Scope* scope_of(const rnic_qp_context& qp, const protocol::FlowEvent& event);
+  protocol::FlowState load(const rnic_qp_context& qp, const protocol::FlowEvent& event);
+  void store(rnic_qp_context& qp, const protocol::FlowEvent& event,
+             const protocol::FlowState& state, bool acted);
 
   DcqcnParams params_;
-  protocol::DcqcnRules rules_;
+  std::uint32_t line_rate_;
+  std::uint32_t wants_;
+  bool windowed_;  ///< the state is a protocol::AlgorithmState
+  std::unique_ptr<protocol::CongestionController> controller_;
+  Remote* remote_ = nullptr;
+  DepartureTimes departures_;
+  std::map<std::array<std::uint8_t, 16>, Scope> scopes_;
+
+  sim::Ring<Call*> calls_;  ///< the first is being served
+  protocol::FlowState next_state_{};
+  bool next_acted_ = false;
 
   sim::Counter marked_{*this, "np_ecn_marked_roce_packets",
                        "packets received with Congestion Experienced"};
   sim::Counter cnp_sent_{*this, "np_cnp_sent", "CNPs that marked packets drew"};
-  sim::Counter cnp_handled_{*this, "rp_cnp_handled", "CNPs that cut a rate"};
+  sim::Counter cnp_handled_{*this, "rp_cnp_handled", "CNPs that a sender acted on"};
   sim::Counter cnp_ignored_{*this, "rp_cnp_ignored",
                             "CNPs that came too soon after a cut, or with congestion control off"};
   sim::Counter limited_packets_{*this, "rp_limited_packets", "packets sent below line rate"};
   sim::Counter recoveries_{*this, "rp_recoveries", "times that a QP was found back at line rate"};
+  sim::Counter acks_{*this, "rp_acks", "ACKs given to the algorithm"};
+  sim::Counter round_trips_{*this, "rp_rtt_samples", "those with a round-trip time"};
+  sim::Counter echoes_{*this, "rp_ecn_echoes", "those that reported a mark"};
+  sim::Counter losses_{*this, "rp_losses", "losses, trims and timeouts given to the algorithm"};
 };
 
 }  // namespace rnicsim

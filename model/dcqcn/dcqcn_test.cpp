@@ -248,7 +248,65 @@ TEST_CASE("with nic.cc = none, marks and CNPs are only counted") {
   CHECK(rig.counter("rp_cnp_ignored") == 1);
 }
 
-TEST_CASE("a least rate above the line rate is refused") {
+TEST_CASE("QPs share a CNP interval as its scope says") {
+  const auto [scope, cnps] =
+      GENERATE(std::pair(CnpScope::kQp, 3U), std::pair(CnpScope::kDestination, 2U),
+               std::pair(CnpScope::kPort, 1U));
+  Rig rig({.cnp_scope = scope});
+  std::array<rnic_qp_context, 3> qps{};
+  qps[2].path.destination_gid[15] = 1;
+  for (rnic_qp_context& qp : qps) rig.dcqcn.on_marked_packet(qp);
+  CHECK(rig.counter("np_cnp_sent") == cnps);
+}
+
+TEST_CASE("each role is switched on for each priority") {
+  Rig rig({.rp_priorities = 1U << 3U, .np_priorities = 1U << 5U});
+  for (unsigned priority = 0; priority < 8; ++priority) {
+    rnic_qp_context qp{};
+    qp.path.traffic_class = static_cast<std::uint8_t>(priority << 5U);
+    CHECK(rig.dcqcn.on_marked_packet(qp) == (priority == 5));
+    rig.dcqcn.on_cnp(qp);
+    CHECK(rig.dcqcn.meters(qp) == (priority == 3));
+    CHECK(rig.dcqcn.ecn_capable(priority) == (priority == 3));
+  }
+}
+
+TEST_CASE("events are served in turn, and none outlives its QP") {
+  using Kind = protocol::FlowEvent::Kind;
+  Rig rig({});
+  rig.qp.config.state = RNIC_QP_RTS;
+  std::array<Dcqcn::Call, 3> calls;
+  rig.dcqcn.submit(calls[0], rig.qp, 1, {.kind = Kind::kMark});  // 4 cycles and 1 step
+  rig.dcqcn.submit(calls[1], rig.qp, 1, {.kind = Kind::kCnp});   // 4 and 3
+  rig.dcqcn.submit(calls[2], rig.qp, 1, {.bytes = 1000});        // 4 and 2
+  rig.bench.run();
+  CHECK(rig.bench.clock.now() == 18);
+  CHECK(rig.dcqcn.earliest_send(rig.qp) == 12 + 51);
+
+  for (Dcqcn::Call& call : calls) rig.dcqcn.submit(call, rig.qp, 1, {.kind = Kind::kCnp});
+  rig.qp = {.config = {.generation = 1, .state = RNIC_QP_RTS}};
+  rig.bench.run();
+  CHECK(std::ranges::count(rig.qp.congestion, 0U) == 9);
+  CHECK(std::ranges::none_of(calls, [](const Dcqcn::Call& call) { return call.done.pending(); }));
+}
+
+TEST_CASE("a round trip is measured once, and never for a packet that was sent twice") {
+  DepartureTimes times(4);
+  times.note({1, 1, 10}, 100);
+  times.note({1, 1, 11}, 101);
+  times.note({1, 1, 11}, 150);
+  times.note({1, 1, 12}, 151);
+  times.note({1, 1, 16}, 152);
+  CHECK(times.take_round_trip({1, 2, 10}, 300) == 0);
+  CHECK(times.take_round_trip({1, 1, 10}, 300) == 200);
+  CHECK(times.take_round_trip({1, 1, 10}, 300) == 0);
+  CHECK(times.take_round_trip({1, 1, 11}, 300) == 0);
+  CHECK(times.take_round_trip({1, 1, 12}, 300) == 0);
+}
+
+TEST_CASE("settings that disagree are refused") {
+  CHECK_THROWS_WITH(Rig({.connectx = {.gd = 10}}),
+                    "the settings nic.dcqcn.connectx.* need nic.dcqcn.variant = connectx");
   CHECK_THROWS_AS(Rig({.min_rate_mbps = 100'001}), sim::InputError);
 }
 

@@ -1,6 +1,7 @@
 #include "model/protocol/dcqcn.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace rnicsim::protocol {
 namespace {
@@ -11,23 +12,58 @@ constexpr uint32_t multiply(uint32_t value, uint32_t fraction) {
 
 /// Forgets all but alpha, which goes on decaying, and the receiver's role.
 void release(DcqcnState& flow) {
-  flow = {.cut_at = flow.cut_at,
+  flow = {.notify_at = flow.notify_at,
+          .cut_at = flow.cut_at,
           .alpha = flow.alpha,
-          .was_cut = flow.was_cut,
-          .notify_at = flow.notify_at};
+          .was_cut = flow.was_cut};
 }
 
 }  // namespace
 
-bool DcqcnRules::on_marked_packet(DcqcnState& flow, uint64_t now) const {
-  if (now < flow.notify_at) return false;
-  flow.notify_at = now + config_.cnp_interval;
-  return true;
+uint64_t raise_rates(uint32_t& current, uint32_t& target, uint32_t step, uint32_t ceiling,
+                     uint64_t most) {
+  const uint32_t lag = target - current;
+  const uint32_t room = ceiling - target;
+  const uint32_t next_lag = (lag + std::min(step, room)) / 2;
+  // Each increase halves the lag's distance from the step, so within 32 the lag stops changing.
+  // From there both rates climb in a straight line.
+  uint64_t count = 1;
+  if (next_lag == lag && step <= room) {
+    count = step == 0 ? most : std::min<uint64_t>(most, room / step);
+  }
+  target += static_cast<uint32_t>(count * std::min(step, room));
+  current = target - next_lag;
+  return count;
 }
 
-bool DcqcnRules::on_cnp(DcqcnState& flow, uint64_t now) const {
-  catch_up(flow, now);
-  if (flow.was_cut != 0 && now - flow.cut_at < config_.cut_interval) return false;
+FlowResult DcqcnRules::handle(const FlowEvent& event, FlowState& state) const {
+  auto flow = std::bit_cast<DcqcnState>(state);
+  FlowResult result;
+  if (event.kind == FlowEvent::Kind::kSend) result = charge(flow, event.now, event.bytes);
+  if (event.kind == FlowEvent::Kind::kCnp) result = react(flow, event.now);
+  if (event.kind == FlowEvent::Kind::kMark) result = {on_marked_packet(flow, event.now), 1};
+  state = std::bit_cast<FlowState>(flow);
+  return result;
+}
+
+bool DcqcnRules::on_marked_packet(DcqcnState& flow, uint64_t now) const {
+  return notify(flow.notify_at, now, config_.cnp_interval);
+}
+
+bool DcqcnRules::on_cnp(DcqcnState& flow, uint64_t now) const { return react(flow, now).acted; }
+
+void DcqcnRules::on_send(DcqcnState& flow, uint64_t now, uint32_t wire_bytes) const {
+  charge(flow, now, wire_bytes);
+}
+
+void DcqcnRules::catch_up(DcqcnState& flow, uint64_t now) const { run_timer(flow, now); }
+
+FlowResult DcqcnRules::react(DcqcnState& flow, uint64_t now) const {
+  uint32_t steps = run_timer(flow, now) + 1;
+  if (flow.was_cut != 0) {
+    if (now - flow.cut_at < config_.cut_interval) return {false, steps};
+    steps += std::bit_width((now - flow.cut_at) / config_.alpha_period);
+  }
   const uint32_t severity = alpha(flow, now);
   const uint32_t before = rate(flow);
   flow.target_rate = before;
@@ -38,21 +74,25 @@ bool DcqcnRules::on_cnp(DcqcnState& flow, uint64_t now) const {
   flow.timer_stage = flow.byte_stage = 0;
   flow.bytes = 0;
   if (flow.current_rate >= config_.line_rate) release(flow);
-  return true;
+  return {true, steps + 1};
 }
 
-void DcqcnRules::on_send(DcqcnState& flow, uint64_t now, uint32_t wire_bytes) const {
-  catch_up(flow, now);
-  if (!flow.limited()) return;
-  schedule(flow, now, wire_bytes);
+FlowResult DcqcnRules::charge(DcqcnState& flow, uint64_t now, uint32_t wire_bytes) const {
+  uint32_t steps = run_timer(flow, now) + 1;
+  if (!flow.limited()) return {false, steps};
+  pacer_.schedule(flow, flow.current_rate, now, wire_bytes);
   const uint64_t bytes = uint64_t{flow.bytes} + wire_bytes;
   flow.bytes = static_cast<uint32_t>(bytes % config_.increase_bytes);
-  increase(flow, flow.byte_stage, flow.byte_stage + bytes / config_.increase_bytes);
+  if (bytes >= config_.increase_bytes) {
+    steps += 1 + increase(flow, flow.byte_stage, flow.byte_stage + bytes / config_.increase_bytes);
+  }
+  return {true, steps};
 }
 
-void DcqcnRules::catch_up(DcqcnState& flow, uint64_t now) const {
-  if (!flow.limited()) return;
-  increase(flow, flow.timer_stage, (now - flow.cut_at) / config_.increase_period);
+/// Returns its steps.
+uint32_t DcqcnRules::run_timer(DcqcnState& flow, uint64_t now) const {
+  if (!flow.limited()) return 1;
+  return 1 + increase(flow, flow.timer_stage, (now - flow.cut_at) / config_.increase_period);
 }
 
 uint32_t DcqcnRules::alpha(const DcqcnState& flow, uint64_t now) const {
@@ -73,44 +113,23 @@ uint32_t DcqcnRules::target_step(const DcqcnState& flow) const {
   return fewer > config_.fast_recovery_stages ? config_.hyper_step : config_.additive_step;
 }
 
-/// Makes increases until `stage`, one of the flow's two counts, is `until`.
-void DcqcnRules::increase(DcqcnState& flow, uint64_t& stage, uint64_t until) const {
+/// Makes increases until `stage`, one of the flow's two counts, is `until`. Returns its steps.
+uint32_t DcqcnRules::increase(DcqcnState& flow, uint64_t& stage, uint64_t until) const {
   const uint64_t threshold = config_.fast_recovery_stages;
+  uint32_t steps = 0;
   while (stage < until) {
+    ++steps;
+    // The kind of step can change only around the threshold.
+    const uint64_t end =
+        stage > threshold ? until : std::min(until, std::max(threshold, stage + 1));
     const uint32_t step = target_step(flow);
-    const uint32_t lag = flow.target_rate - flow.current_rate;
-    const uint32_t room = config_.line_rate - flow.target_rate;
-    const uint32_t next_lag = (lag + std::min(step, room)) / 2;
-    // Each increase halves the lag's distance from the step, so within 32 the lag stops changing.
-    // From there both rates climb in a straight line, up to the line rate or the next kind of step.
-    uint64_t count = 1;
-    if (next_lag == lag && step <= room) {
-      count = (stage > threshold ? until : std::min(until, std::max(threshold, stage + 1))) - stage;
-      if (step != 0) count = std::min<uint64_t>(count, room / step);
-    }
-    stage += count;
-    flow.target_rate += static_cast<uint32_t>(count * std::min(step, room));
-    flow.current_rate = flow.target_rate - next_lag;
+    stage += raise_rates(flow.current_rate, flow.target_rate, step, config_.line_rate, end - stage);
     if (flow.current_rate == config_.line_rate) {
       release(flow);
-      return;
+      break;
     }
   }
-}
-
-void DcqcnRules::schedule(DcqcnState& flow, uint64_t now, uint32_t wire_bytes) const {
-  if (flow.send_at == 0 || now > flow.send_at + config_.catch_up) {
-    flow.send_at = now;
-    flow.send_fraction = 0;
-  }
-  constexpr unsigned kFractionBits = 32;
-  const __uint128_t bit_ticks = __uint128_t{wire_bytes} * 8 * config_.ticks_per_second;
-  const uint64_t bits_per_second = uint64_t{flow.current_rate} * 1000;
-  // Rounded up, or a packet that is due exactly on a tick would be due a whole tick early.
-  const __uint128_t gap =
-      ((bit_ticks << kFractionBits) + bits_per_second - 1) / bits_per_second + flow.send_fraction;
-  flow.send_at += static_cast<uint64_t>(gap >> kFractionBits);
-  flow.send_fraction = static_cast<uint32_t>(gap);
+  return steps;
 }
 
 }  // namespace rnicsim::protocol

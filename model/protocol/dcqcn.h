@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "model/protocol/congestion.h"
+
 namespace rnicsim::protocol {
 
 /// 1.0 for alpha and g.
@@ -26,31 +28,43 @@ struct DcqcnConfig {
   uint64_t cnp_interval = 0;          ///< N
   uint64_t cut_interval = 0;          ///< CNPs this soon after a cut are ignored
   uint64_t catch_up = 0;              ///< a packet no later than this keeps the flow's schedule
+  uint64_t byte_time = 0;             ///< if not 0, stands for `ticks_per_second`; see Pacer
+
+  Pacer pacer() const {
+    return {byte_time != 0 ? byte_time : Pacer::byte_time_at(ticks_per_second), catch_up};
+  }
 };
+
+/// Raises `target` by `step`, up to `ceiling`, and `current` halfway to it: once, or up to `most`
+/// times where that is a straight line. Returns how often.
+uint64_t raise_rates(uint32_t& current, uint32_t& target, uint32_t step, uint32_t ceiling,
+                     uint64_t most);
 
 /// One QP, in both roles. All zero is a flow at line rate that never met congestion.
 struct DcqcnState {
   uint32_t current_rate = 0;  ///< Rc, or 0 at line rate
-  uint32_t target_rate = 0;   ///< Rt
-  uint64_t cut_at = 0;        ///< the last cut, from which both timers run
+  uint32_t send_fraction = 0;
+  uint64_t send_at = 0;
+  uint64_t notify_at = 0;
+  uint32_t target_rate = 0;  ///< Rt
+  uint32_t bytes = 0;        ///< towards the next byte stage
+  uint64_t cut_at = 0;       ///< the last cut, from which both timers run
   uint64_t timer_stage = 0;
   uint64_t byte_stage = 0;
-  uint64_t send_at = 0;        ///< when the next packet is due; 0 if there is no schedule
-  uint32_t send_fraction = 0;  ///< of a tick, in 32 bits
-  uint32_t bytes = 0;          ///< towards the next byte stage
-  uint32_t alpha = 0;          ///< just after the last cut
+  uint32_t alpha = 0;  ///< just after the last cut
   uint32_t was_cut = 0;
-  uint64_t notify_at = 0;  ///< as a receiver: no CNP before this
 
   bool limited() const { return current_rate != 0; }
   bool operator==(const DcqcnState&) const = default;
 };
-static_assert(std::is_trivially_copyable_v<DcqcnState> && sizeof(DcqcnState) <= 72);
+static_assert(std::is_trivially_copyable_v<DcqcnState> && sizeof(DcqcnState) == sizeof(FlowState));
 
 /// The rules, for any number of flows.
-class DcqcnRules {
+class DcqcnRules final : public CongestionController {
  public:
-  explicit DcqcnRules(const DcqcnConfig& config) : config_(config) {}
+  explicit DcqcnRules(const DcqcnConfig& config) : config_(config), pacer_(config.pacer()) {}
+
+  FlowResult handle(const FlowEvent& event, FlowState& state) const override;
 
   /// Receiver: a marked packet came. True if it draws a CNP.
   bool on_marked_packet(DcqcnState& flow, uint64_t now) const;
@@ -70,11 +84,14 @@ class DcqcnRules {
   uint32_t alpha(const DcqcnState& flow, uint64_t now) const;
 
  private:
+  FlowResult react(DcqcnState& flow, uint64_t now) const;
+  FlowResult charge(DcqcnState& flow, uint64_t now, uint32_t wire_bytes) const;
+  uint32_t run_timer(DcqcnState& flow, uint64_t now) const;
   uint32_t target_step(const DcqcnState& flow) const;
-  void increase(DcqcnState& flow, uint64_t& stage, uint64_t until) const;
-  void schedule(DcqcnState& flow, uint64_t now, uint32_t wire_bytes) const;
+  uint32_t increase(DcqcnState& flow, uint64_t& stage, uint64_t until) const;
 
   DcqcnConfig config_;
+  Pacer pacer_;
 };
 
 }  // namespace rnicsim::protocol

@@ -96,6 +96,7 @@ void Completer::retry() {
     return fail(CqeSyndrome::RetriesExceeded);
   }
   ++state().retries_used;
+  if (!qp_.loss) qp_.loss = protocol::FlowEvent::Kind::kLoss;
   rewind();
 }
 
@@ -246,6 +247,7 @@ void Completer::on_timeout() {
     qp_.ports.scheduler.wake(qp_.qpn);
   } else if (state().response_owed != 0) {
     ++qp_.counters.local_ack_timeout_err;
+    qp_.loss = protocol::FlowEvent::Kind::kTimeout;
     retry();
   }
 }

@@ -28,6 +28,9 @@ class Completer {
   /// In SQD, tells the host once that nothing is outstanding any more.
   void report_if_drained();
 
+  /// Lets a send queue that waits for a response try again.
+  void unblock();
+
   void release() { wqe_.reset(); }
 
  private:
@@ -44,7 +47,7 @@ class Completer {
   sim::Task<> load_oldest();
   protocol::Cqe remove_oldest(protocol::CqeSyndrome syndrome);
   void advance_to(protocol::Psn psn);
-  void unblock();
+
   void retry();
   void rewind();
   void fail(protocol::CqeSyndrome syndrome);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 
 #include "model/cache/context_cache.h"
 #include "model/completion/completion_unit.h"
@@ -75,6 +76,8 @@ struct HeldQp {
   std::uint16_t function = 0;
   std::uint32_t qpn = 0;
   std::uint32_t generation = 0;
+  /// What the present job found lost, for congestion control.
+  std::optional<protocol::FlowEvent::Kind> loss;
 };
 
 }  // namespace rnicsim

@@ -43,6 +43,9 @@ sim::Task<> ReceiveEngine::run() {
     const rnic_qp_config& config = qp_.context().config;
     const std::uint8_t state_before = config.state;
     const bool is_event = job.kind == ReceiveJob::Kind::kEvent;
+    const bool reports = qp_.ports.dcqcn.wants_acks() && qp_.requesting();
+    const protocol::Psn unacked_before(qp_.context().requester.unacked_psn);
+    qp_.loss.reset();
     if (is_event) {
       co_await on_event(job.event);
     } else if (!admit(job)) {
@@ -54,6 +57,7 @@ sim::Task<> ReceiveEngine::run() {
       if (job.headers.opcode != protocol::Opcode::Cnp && qp_.working()) co_await on_packet(job);
     }
 
+    if (reports) co_await report_delivery(job, unacked_before);
     if (config.state != state_before || (is_event && job.event.kind == QpEvent::Kind::kFlush)) {
       if (qp_.alive() && is_flushing_sends(qp_.context())) co_await completer_.flush();
       if (qp_.alive() && config.state == RNIC_QP_ERROR) co_await receives_.flush();
@@ -87,13 +91,48 @@ sim::Task<> ReceiveEngine::on_packet(const ReceiveJob& job) {
 }
 
 sim::Task<> ReceiveEngine::on_congestion(const protocol::PacketHeaders& headers) {
-  rnic_qp_context& context = qp_.context();
-  if (headers.opcode == protocol::Opcode::Cnp) {
-    qp_.ports.dcqcn.on_cnp(context);
-  } else if (is_connected(context) && qp_.ports.dcqcn.on_marked_packet(context)) {
-    qp_.ports.transmit.offer_cnp(context);
+  using Kind = protocol::FlowEvent::Kind;
+  const bool mark = headers.opcode != protocol::Opcode::Cnp;
+  if (mark && !is_connected(qp_.context())) {
+    co_await cycles(Dcqcn::kLatency);
+    co_return;
   }
-  co_await cycles(Dcqcn::kLatency);
+  qp_.ports.dcqcn.submit(congestion_, qp_.context(), qp_.qpn,
+                         {.kind = mark ? Kind::kMark : Kind::kCnp, .ecn = headers.ack_request});
+  co_await finish("congestion control", congestion_.done);
+  if (mark && congestion_.acted && qp_.working()) qp_.ports.transmit.offer_cnp(qp_.context());
+}
+
+/// Tells congestion control what the job has shown to be delivered or lost.
+sim::Task<> ReceiveEngine::report_delivery(const ReceiveJob& job, protocol::Psn unacked_before) {
+  Dcqcn& dcqcn = qp_.ports.dcqcn;
+  rnic_qp_context& context = qp_.context();
+  if (!is_reliable(context) || !qp_.requesting()) co_return;
+  const std::uint32_t psns =
+      protocol::psns_between(unacked_before, protocol::Psn(context.requester.unacked_psn));
+  if (psns != 0) {
+    protocol::FlowEvent ack{.kind = protocol::FlowEvent::Kind::kAck,
+                            .bytes = Delivery(context).bytes_of(psns)};
+    const protocol::PacketHeaders& headers = job.headers;
+    if (job.kind == ReceiveJob::Kind::kPacket &&
+        headers.opcode == protocol::Opcode::RcAcknowledge) {
+      ack.ecn = headers.becn;
+      if (protocol::ack_kind(headers.syndrome) == protocol::AckKind::Ack) {
+        ack.rtt = dcqcn.departures().take_round_trip({qp_.qpn, qp_.generation, headers.psn.value()},
+                                                     now());
+      }
+    }
+    dcqcn.submit(congestion_, context, qp_.qpn, ack);
+    co_await finish("congestion control", congestion_.done);
+  }
+  if (qp_.loss && qp_.requesting()) {
+    dcqcn.submit(congestion_, context, qp_.qpn, {.kind = *qp_.loss});
+    co_await finish("congestion control", congestion_.done);
+  }
+  // The window may have grown.
+  if (qp_.requesting() && context.requester.blocked != 0 && !dcqcn.window_full(context)) {
+    completer_.unblock();
+  }
 }
 
 sim::Task<> ReceiveEngine::on_event(QpEvent event) {

@@ -38,6 +38,7 @@ class ReceiveEngine final : public sim::Engine {
   bool admit(const ReceiveJob& job);
   sim::Task<> on_packet(const ReceiveJob& job);
   sim::Task<> on_congestion(const protocol::PacketHeaders& headers);
+  sim::Task<> report_delivery(const ReceiveJob& job, protocol::Psn unacked_before);
   sim::Task<> on_event(QpEvent event);
   void finish_job();
 
@@ -46,6 +47,7 @@ class ReceiveEngine final : public sim::Engine {
   sim::Ring<ReceiveJob*> jobs_;
   std::uint32_t unanswered_ = 0;  // packets since an ACK became owed
   sim::Cycle next_job_ = 0;
+  Dcqcn::Call congestion_;
   HeldQp qp_;
   ReceiveQueue receives_{qp_};
   Responder responder_{qp_, receives_};

@@ -12,11 +12,13 @@
 namespace rnicsim::sim {
 namespace {
 
-std::string normalise(std::string_view text) {
+std::string_view trim(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos) return {};
-  return lower_case(text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1));
+  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
 }
+
+std::string normalise(std::string_view text) { return lower_case(trim(text)); }
 
 template <class Number, class... Base>
 std::optional<Number> parse(std::string_view text, Base... base) {
@@ -166,7 +168,7 @@ const Param& ParamSet::find(Text key) const {
 void ParamSet::set(Text key, Text text) {
   const Param& param = find(key);
   try {
-    param.set(normalise(text));
+    param.set(param.keeps_case ? std::string(trim(text)) : normalise(text));
   } catch (const InputError& error) {
     throw InputError(param.key + ": " + error.what());
   }

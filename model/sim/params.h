@@ -20,6 +20,7 @@ struct Param {
   std::function<Value()> get;
   /// Parses and stores `text`. Throws InputError with the cause.
   std::function<void(std::string_view text)> set;
+  bool keeps_case = false;  // set() gets the text as it was written, as a file's name needs
 
   /// The present value, written so that set() reads it back.
   [[nodiscard]] std::string text() const;
@@ -61,6 +62,9 @@ class ParamSet {
         [&field](std::size_t index) { field = static_cast<Enum>(index); });
   }
 
+  /// For a setting of none of these kinds.
+  void add(Param param);
+
   /// Throws InputError for an unknown key (naming the nearest) or a bad value. The caller adds the
   /// place, such as a file and line. Letter case and surrounding spaces do not matter.
   void set(Text key, Text text);
@@ -69,7 +73,6 @@ class ParamSet {
   [[nodiscard]] const std::vector<Param>& all() const { return params_; }
 
  private:
-  void add(Param param);
   void add_choice(Text key, const std::vector<std::string>& names, Text meaning,
                   const std::function<std::size_t()>& get,
                   const std::function<void(std::size_t)>& put);

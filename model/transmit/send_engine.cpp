@@ -53,6 +53,7 @@ sim::Task<> SendEngine::run() {
       } else {
         end_turn(action == Action::kYield);
       }
+      co_await finish("congestion control", metered_.done);
     }
   }
 }
@@ -109,7 +110,8 @@ SendEngine::Action SendEngine::pace(Action action) {
 sim::CreditPool& SendEngine::charge(OutgoingPacket& packet) {
   const std::uint32_t bytes = protocol::wire_bytes(protocol::frame_bytes(packet.headers));
   wire_bytes_ += bytes;
-  unit_.ports_.dcqcn.on_send(qp(), bytes);
+  Dcqcn& dcqcn = unit_.ports_.dcqcn;
+  if (dcqcn.meters(qp())) dcqcn.submit(metered_, qp(), qpn_, {.bytes = bytes});
   return unit_.ports_.queue.buffer_for(packet);
 }
 

@@ -93,6 +93,7 @@ class SendEngine final : public sim::Engine, public TurnTaker {
   LineHandle reads_;
   MemoryPort memory_;
   sim::Countdown fenced_;
+  Dcqcn::Call metered_;
 };
 
 }  // namespace rnicsim

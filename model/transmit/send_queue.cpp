@@ -104,6 +104,7 @@ bool SendEngine::must_wait_for_responses() {
     return state.next_wqe == state.unsent_wqe && state.oldest_wqe != state.next_wqe &&
            protocol::decode_key_wqe(wqe_->bytes())->kind == KeyChange::Kind::Invalidate;
   }
+  if (is_reliable(qp()) && unit_.ports_.dcqcn.window_full(qp())) return true;
   const bool returns_data = protocol::returns_data(opcode);
   if (returns_data && state.reads_in_flight >= qp().config.max_reads_out) return true;
   const Psn next(state.next_psn);

@@ -60,8 +60,9 @@ std::uint32_t SendEngine::describe_request(OutgoingPacket& packet, std::uint32_t
     return protocol::psns_of(wqe, mtu) - index;
   }
   headers.payload_length = segment.length;
-  headers.ack_request = is_reliable(context) &&
-                        (segment.last || (index + 1) % unit_.params_.ack_request_packets == 0);
+  headers.ack_request =
+      is_reliable(context) && (segment.last || unit_.ports_.dcqcn.wants_acks() ||
+                               (index + 1) % unit_.params_.ack_request_packets == 0);
   headers.solicited = segment.last && wqe.solicited() &&
                       (kind.operation == Operation::Send || kind.has(protocol::kImmDt));
   if (kind.has(protocol::kImmDt | protocol::kIeth)) headers.immediate = wqe.immediate();
@@ -100,6 +101,9 @@ void SendEngine::commit_request(const protocol::PacketHeaders& headers, std::uin
   const Psn unacked(state.unacked_psn);
   const Psn next = headers.psn + psns;
   ++unit_.requests_;
+  if (unit_.ports_.dcqcn.wants_acks()) {
+    Delivery(qp()).note_request(protocol::wire_bytes(protocol::frame_bytes(headers)));
+  }
   if (psns_between(unacked, next) > psns_between(unacked, Psn(state.unsent_psn))) {
     state.unsent_psn = next.value();
   } else {

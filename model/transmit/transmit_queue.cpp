@@ -41,9 +41,9 @@ TransmitQueue::TransmitQueue(const sc_core::sc_module_name& name, sim::Clock& cl
 OutgoingPacket& TransmitQueue::make(const rnic_qp_context& qp) {
   OutgoingPacket& packet = packets_.get();
   address_packet(qp, packet.headers);
-  if (!dcqcn_.enabled()) packet.headers.traffic_class &= ~protocol::kEcnMask;
   packet.credits = 0;
   packet.lane = static_cast<std::uint8_t>(protocol::priority_of(packet.headers));
+  if (!dcqcn_.ecn_capable(packet.lane)) packet.headers.traffic_class &= ~protocol::kEcnMask;
   packet.plain = packet.report_sent = packet.discard = false;
   return packet;
 }
@@ -76,6 +76,7 @@ void TransmitQueue::describe_owed_ack(rnic_qp_context& qp, OutgoingPacket& packe
   packet.headers.psn = protocol::Psn(qp.responder.owed_psn);
   packet.headers.syndrome = qp.responder.owed_syndrome;
   packet.headers.msn = qp.responder.msn;
+  packet.headers.becn = Delivery(qp).take_mark();
   qp.responder.ack_owed = 0;
 }
 
@@ -103,7 +104,9 @@ bool TransmitQueue::offer_cnp(const rnic_qp_context& qp) {
   protocol::PacketHeaders& headers = packet.headers;
   protocol::make_cnp(headers, qp.config.destination_qp);
   headers.traffic_class = dcqcn_.cnp_traffic_class();
-  headers.vlan_tci = (headers.vlan_tci & 0x1FFFU) | (dcqcn_.cnp_priority() << 13U);
+  if (dcqcn_.cnp_priority() != DcqcnParams::kFlowPriority) {
+    headers.vlan_tci = (headers.vlan_tci & 0x1FFFU) | (dcqcn_.cnp_priority() << 13U);
+  }
 
   const unsigned priority = protocol::priority_of(headers);
   Lane& lane = lanes_[priority];
@@ -155,6 +158,10 @@ bool TransmitQueue::send(OutgoingPacket& packet) {
   if (packet.payload.length != 0) payload_.start(std::move(packet.payload), now());
   payload_.advance();
   headers_.write(now(), headers);
+  if (headers.ack_request && dcqcn_.wants_acks()) {
+    const QpEvent& sender = packet.on_failure;
+    dcqcn_.departures().note({sender.qpn, sender.generation, headers.psn.value()}, now());
+  }
   return true;
 }
 

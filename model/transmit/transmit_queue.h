@@ -34,7 +34,7 @@ class TransmitQueue : public sim::Block {
  public:
   struct Ports {
     Mac& mac;
-    const Dcqcn& dcqcn;
+    Dcqcn& dcqcn;
     sim::ItemStream<protocol::PacketHeaders>& headers;
     sim::ByteStream& payload;
     sim::ByteStream& plain;
@@ -88,7 +88,7 @@ class TransmitQueue : public sim::Block {
   std::uint32_t beat_bytes_;
   Mac& mac_;
   EtsArbiter arbiter_;
-  const Dcqcn& dcqcn_;
+  Dcqcn& dcqcn_;
   QpSupervisor* supervisor_ = nullptr;
   sim::ItemStream<protocol::PacketHeaders>& headers_;
   sim::PacketWriter payload_;

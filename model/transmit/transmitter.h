@@ -52,7 +52,8 @@ class Transmitter : public sim::Block {
   sim::Counter responses_{*this, "response_packets", "READ response packets queued"};
   sim::Counter inline_wqes_{*this, "inline_wqes", "WQEs that carried their own data"};
   sim::Counter bad_wqes_{*this, "bad_wqes", "WQEs that were malformed or not supported"};
-  sim::Counter blocked_{*this, "blocked", "times that a fence or the READ limit held a queue"};
+  sim::Counter blocked_{*this, "blocked",
+                        "times that a fence, a window or the READ limit held a queue"};
   sim::Counter paced_{*this, "paced_turns", "turns that the rate limiter ended"};
 };
 
