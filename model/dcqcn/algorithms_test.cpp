@@ -106,9 +106,9 @@ TEST_CASE("the ConnectX variant follows its rules within 0.01% of the line rate"
   sim::Random random(5);
   double error = 0;
   double lowest = kLine;
-  for (std::uint64_t now = 1; now < 300'000; ++now) {
+  for (std::uint64_t now = 1; now < 1'000'000; ++now) {
     reference.tick();
-    if (now % 100'000 < 5000 && random.below(now < 100'000 ? 3 : 150) == 0) {
+    if (now % 100'000 < 5000 && random.below(now % 200'000 < 5000 ? 3 : 150) == 0) {
       flow.tell({.kind = Kind::kCnp, .now = now});
       reference.cnp();
     }

@@ -180,14 +180,14 @@ class Splice final : public sim::Block, public Dcqcn::Remote {
   }
 
   /// The oldest record of an output, if it can be read now.
-  std::optional<Record> receive(Port port) {
+  std::optional<Bytes> receive(Port port) {
     const RecordStream::Item* item = stream(port).peek();
     if (item == nullptr) return {};
     if (item->cycle > now()) {
       wake_at(item->cycle);
       return {};
     }
-    Record record = item->value;
+    Bytes record(item->value.begin(), item->value.end());
     stream(port).take(now());
     return record;
   }
