@@ -110,9 +110,14 @@ class Loader {
 
   void apply_settings(const Document& document) {
     for (const Entry& entry : document.top.entries) {
-      if (entry.key.starts_with(kSettingsPrefix)) {
-        set(entry.key.substr(kSettingsPrefix.size()), entry.single(), entry.place);
+      if (!entry.key.starts_with(kSettingsPrefix)) continue;
+      const std::string key = entry.key.substr(kSettingsPrefix.size());
+      std::string text = entry.single();
+      if (key == "nic.cc" && fs::path(text).has_extension()) {
+        text = (fs::path(document.name).parent_path() / text).string();
+        scenario_.files.push_back(text);
       }
+      set(key, text, entry.place);
     }
   }
 

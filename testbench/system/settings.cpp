@@ -1,5 +1,7 @@
 #include "testbench/system/settings.h"
 
+#include "testbench/congestion/algorithm_file.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -39,6 +41,7 @@ void check_fabric(const Settings& settings, const Topology& topology) {
 }  // namespace
 
 void HostSettings::declare(sim::ParamSet& params) {
+  nic.dcqcn.custom.load = load_algorithm;
   nic.declare(params);
   host.declare(params);
   link.declare(params);
@@ -55,6 +58,7 @@ void SimParams::declare(sim::ParamSet& params) {
 }
 
 void Settings::declare(sim::ParamSet& params) {
+  nic.dcqcn.custom.load = load_algorithm;
   nic.declare(params);
   host.declare(params);
   link.declare(params);
