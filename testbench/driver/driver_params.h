@@ -18,7 +18,7 @@ struct DriverParams {
   RoceVersion roce = RoceVersion::kV2Ipv4;
   std::uint32_t vlan = kNoVlan;
   bool push_wqe = true;
-  std::uint32_t max_qps = 262144;
+  std::uint32_t max_qps = 1U << 20U;
   std::uint32_t max_cqs = 16384;
   std::uint32_t max_mrs = 65536;
 

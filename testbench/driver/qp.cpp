@@ -134,7 +134,7 @@ Qp::Qp(QueueContext& context, const QpConfig& config)
       receive_ring_(context.platform,
                     std::uint64_t{std::bit_ceil(config_.max_receive_wr)} * receive_stride_),
       record_(context.platform, protocol::kDoorbellRecordBytes),
-      sends_(std::bit_ceil(config.max_send_wr)),
+
       receives_(std::bit_ceil(config_.max_receive_wr)) {}
 
 PostResult Qp::post_send(std::span<const SendRequest> requests) {
@@ -233,11 +233,11 @@ std::uint8_t* Qp::block(std::uint32_t index) const {
 PostStatus Qp::append_send(std::uint64_t wr_id, WcOpcode opcode,
                            std::span<const std::uint8_t> blocks) {
   const auto count = static_cast<std::uint8_t>(blocks.size() / kWqeBlockBytes);
-  if (distance(sends_done_, sends_posted_) >= config_.max_send_wr ||
+  if (sends_.size() >= config_.max_send_wr ||
       std::uint32_t{distance(sq_consumer_, sq_producer_)} + count > sq_blocks_) {
     return PostStatus::kQueueFull;
   }
-  sends_[sends_posted_++ & (sends_.size() - 1)] = {wr_id, sq_producer_, count, opcode};
+  sends_.push({wr_id, sq_producer_, count, opcode});
   for (std::size_t at = 0; at < blocks.size(); at += kWqeBlockBytes) {
     std::memcpy(block(sq_producer_++), &blocks[at], kWqeBlockBytes);
   }
@@ -311,10 +311,10 @@ void Qp::commit_receive(std::uint64_t wr_id) {
 
 // A completion also frees the unsignalled requests before it.
 void Qp::complete_send(const protocol::Cqe& cqe, WorkCompletion& out) {
-  for (std::uint16_t next = sends_done_; next != sends_posted_;) {
-    const PostedSend& posted = sends_[next++ & (sends_.size() - 1)];
+  for (std::size_t next = 0; next != sends_.size();) {
+    const PostedSend posted = sends_[next++];
     if (posted.index != cqe.wqe_counter) continue;
-    sends_done_ = next;
+    for (; next != 0; --next) sends_.pop();
     sq_consumer_ = posted.index + posted.blocks;
     out.wr_id = posted.wr_id;
     out.opcode = posted.opcode;
@@ -347,7 +347,8 @@ void Qp::complete_receive(const protocol::Cqe& cqe, WorkCompletion& out) {
 void Qp::reset() {
   config_.send_cq->purge(*this);
   config_.receive_cq->purge(*this);
-  sq_producer_ = sq_consumer_ = sends_posted_ = sends_done_ = rq_producer_ = rq_consumer_ = 0;
+  sends_.clear();
+  sq_producer_ = sq_consumer_ = rq_producer_ = rq_consumer_ = 0;
   source_index_ = priority_ = 0;
   std::memset(record_.data, 0, protocol::kDoorbellRecordBytes);
 }

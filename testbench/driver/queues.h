@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "model/sim/ring.h"
 #include "testbench/driver/platform.h"
 #include "testbench/driver/verbs.h"
 
@@ -188,13 +189,12 @@ class Qp {
   DmaMemory send_ring_;
   DmaMemory receive_ring_;
   DmaMemory record_;
-  std::vector<PostedSend> sends_;        // a ring, by count of requests
+  sim::Ring<PostedSend> sends_;          // grows with use, so that a million QPs stay small
   std::vector<std::uint64_t> receives_;  // wr_id, by place in the receive ring
   std::uint32_t number_ = 0;
   std::uint16_t sq_producer_ = 0;  // in blocks, as is the next
   std::uint16_t sq_consumer_ = 0;
-  std::uint16_t sends_posted_ = 0;
-  std::uint16_t sends_done_ = 0;
+
   std::uint16_t rq_producer_ = 0;
   std::uint16_t rq_consumer_ = 0;
   QpState state_ = QpState::kReset;

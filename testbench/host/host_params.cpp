@@ -26,6 +26,24 @@ void HostParams::declare(sim::ParamSet& params) {
        "most that is added to that at random, which reorders completions");
   params.integer("host.out_of_band_ns", out_of_band_ns, {1, 1'000'000}, "ns",
                  "latency of a flow's set-up messages and barriers, which bypass the NIC");
+  params.choice("host.buffers", buffers, {"local", "far", "gpu"},
+                "where application buffers are: beside the NIC, on the other socket, or in a GPU");
+  const auto link = [&params](const std::string& name, Link& path, const std::string& where) {
+    params.integer("host." + name + ".round_trip_ns", path.round_trip_ns, {0, 1'000'000}, "ns",
+                   "what the way " + where + " adds to a read");
+    params.integer("host." + name + ".gbps", path.gbps, {1, 10'000}, "Gb/s",
+                   "payload rate of each direction " + where);
+    params.integer("host." + name + ".reads", path.reads, {1, 4096}, "requests",
+                   "reads that can be under way " + where);
+  };
+  link("far", far, "to the other socket");
+  link("gpu", gpu, "to a GPU, peer to peer over PCIe");
+  params.flag("host.iommu.on", iommu.on, "translate every DMA address");
+  params.integer("host.iommu.entries", iommu.entries, {1, 4096}, "pages",
+                 "size of the IOMMU's TLB, which is fully associative and LRU");
+  time("host.iommu.walk_ns", iommu.walk_ns, "time to walk the page tables after a miss");
+  params.integer("host.iommu.walkers", iommu.walkers, {1, 256}, "walks",
+                 "walks that can be under way");
   driver.declare(params);
 }
 

@@ -143,6 +143,11 @@ inline std::uint8_t* Memory::locate(std::uint64_t address, std::uint64_t bytes) 
   return mapping.data + (offset - mapping.begin);
 }
 
+bool Memory::is_pinned(std::uint64_t address) const {
+  const std::uint64_t index = address >> kMappingShift;
+  return index < mappings_.size() && mappings_[index].slots != 0;
+}
+
 const std::uint8_t* Memory::dma_read(std::uint64_t address, std::span<std::uint8_t> out) const {
   const std::uint8_t* data = locate(address, out.size());
   if (data != nullptr) std::copy_n(data, out.size(), out.data());

@@ -59,6 +59,8 @@ class Memory {
   Buffer allocate_dma(std::uint64_t bytes);
   void free_dma(const Buffer& buffer);
 
+  /// Whether a DMA address is one that pin() gave.
+  [[nodiscard]] bool is_pinned(std::uint64_t address) const;
   /// Each returns where the bytes are, or null if they are not all mapped.
   const std::uint8_t* dma_read(std::uint64_t address, std::span<std::uint8_t> out) const;
   const std::uint8_t* dma_write(std::uint64_t address, std::span<const std::uint8_t> bytes);

@@ -9,6 +9,7 @@ MemoryPort::MemoryPort(sim::Block& host, const HostParams& params, Memory& memor
     : Process(host, host.clock(), sim::Phase::kSoftware),
       params_(params),
       memory_(memory),
+      path_(host, params),
       jitter_(host.random("memory")),
       ticks_per_ps_(sc_core::sc_time(1, sc_core::SC_PS).value()),
       delivered_(kVectors) {
@@ -31,8 +32,13 @@ void MemoryPort::b_transport(tlm::tlm_generic_payload& payload, sc_core::sc_time
   }
   if (!mapped) ++faults_;
   payload.set_response_status(mapped ? tlm::TLM_OK_RESPONSE : tlm::TLM_ADDRESS_ERROR_RESPONSE);
-  const sim::Time latency =
+  sim::Time latency =
       (params_.memory_ns + jitter_.below(params_.memory_jitter_ns + 1)) * sim::kNanosecond;
+  if (!path_.is_direct() && payload.get_address() != kInterruptAddress) {
+    const MemoryPath::Access access{payload.get_address(), payload.get_data_length(),
+                                    payload.is_write(), memory_.is_pinned(payload.get_address())};
+    latency = path_.finish(access, time_of(delay), latency) - time_of(delay);
+  }
   delay += sc_core::sc_time::from_value(latency * ticks_per_ps_);
 }
 
@@ -66,9 +72,9 @@ bool MemoryPort::raise(std::span<const std::uint8_t> message, const sc_core::sc_
   return true;
 }
 
-sim::Cycle MemoryPort::cycle_after(const sc_core::sc_time& delay) const {
+sim::Time MemoryPort::time_of(const sc_core::sc_time& delay) const {
   const sim::Wheel& wheel = clock().wheel();
-  return clock().after(wheel.now() - wheel.ahead_of_kernel() + delay.value() / ticks_per_ps_);
+  return wheel.now() - wheel.ahead_of_kernel() + delay.value() / ticks_per_ps_;
 }
 
 void MemoryPort::step() {

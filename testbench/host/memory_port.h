@@ -9,6 +9,7 @@
 #include "model/sim/ring.h"
 #include "testbench/host/host_params.h"
 #include "testbench/host/memory.h"
+#include "testbench/host/memory_path.h"
 #include "testbench/host/thread.h"
 
 namespace rnicsim::testbench {
@@ -60,10 +61,14 @@ class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Proces
   bool write(std::uint64_t address, std::span<const std::uint8_t> bytes,
              const sc_core::sc_time& delay);
   bool raise(std::span<const std::uint8_t> message, const sc_core::sc_time& delay);
-  [[nodiscard]] sim::Cycle cycle_after(const sc_core::sc_time& delay) const;
+  [[nodiscard]] sim::Time time_of(const sc_core::sc_time& delay) const;
+  [[nodiscard]] sim::Cycle cycle_after(const sc_core::sc_time& delay) const {
+    return clock().after(time_of(delay));
+  }
 
   const HostParams& params_;
   Memory& memory_;
+  MemoryPath path_;
   sim::Random jitter_;
   std::uint64_t ticks_per_ps_;
   tlm::tlm_target_socket<> socket_{"memory_socket"};
