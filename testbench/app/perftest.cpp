@@ -13,6 +13,7 @@ constexpr const char* kFooter = R"(Examples:
   rnicsim perftest send_lat -s 64 -I 0 --set pcie.gen=4
   rnicsim perftest read_bw -s 64K -q 8 -m 1024 --set link.loss=1e-4 --json -
   rnicsim perftest send_bw -c UD -q 4 --use-srq
+  rnicsim perftest write_bw -s 512 -q 4096 --qp-pattern zipf --messages 20000
   rnicsim perftest atomic_lat -A CMP_AND_SWAP)";
 
 /// One of perftest's flags. Without a `value` it is a switch that sets its key to `implied`.
@@ -45,6 +46,20 @@ constexpr auto kFlowFlags = std::to_array<FlowFlag>({
     {"-c,--connection", "connection", "RC|UC|UD", "transport (RC); UC sends and writes, UD sends"},
     {"-A,--atomic_type", "atomic_type", "TYPE", "FETCH_AND_ADD (the default) or CMP_AND_SWAP"},
     {"--use-srq", "use_srq", nullptr, "the QPs of a send test share their receives"},
+    {"--warmup", "warmup", "N%", "further messages that come first and are not measured (0)"},
+    {"--qp-pattern", "qp_pattern", "PATTERN",
+     "choose each request's QP: round-robin, uniform, zipf[:S] or bursty[:N]"},
+    {"--size-mix", "size_mix", "SIZE:WEIGHT,...", "draw each size, as in 64:90,1K..4K:10"},
+    {"--messages", "messages", "N", "messages over all QPs, in place of -n"},
+    {"--outstanding", "outstanding", "N", "requests in flight over all QPs (256; 1 for rpc)"},
+    {"--rate", "rate", "N", "open loop: requests a second, as 500k or 2M"},
+    {"--arrivals", "arrivals", "poisson|even", "their spacing (poisson)"},
+    {"--mrs", "mrs", "N", "memory regions to spread the requests over (1)"},
+    {"--cqs", "cqs", "N", "CQs of each thread (1)"},
+    {"--footprint", "footprint", "BYTES", "memory to spread the requests over"},
+    {"--response-size", "response_size", "BYTES", "of an rpc (64)"},
+    {"--service-time", "service_time", "TIME", "that the server spends on an rpc (0ns)"},
+    {"--trace", "trace", "FILE.csv", "replay these work requests"},
 });
 
 struct Options {
@@ -70,6 +85,7 @@ int perftest(const Options& options) {
   testbench::Scenario scenario = testbench::load_profile(options.request.overrides);
   scenario.name = "perftest";
   scenario.flows = {flow};
+  if (flow.traffic.trace) scenario.files.push_back(flow.traffic.trace->path);
   return simulate(scenario, options.request, ResultTables::Style::kPerftest);
 }
 
@@ -82,7 +98,7 @@ Command perftest_command() {
       "perftest", "Measure bandwidth or latency, with perftest's flags", kFooter, {}, [options] {
         return perftest(*options);
       }};
-  command.add({"TEST", "", "write_bw, read_bw, send_bw, atomic_bw, or the _lat of each",
+  command.add({"TEST", "", "write_bw, read_bw, send_bw, atomic_bw, the _lat of each, or rpc",
                [&flow](const std::string& test) {
                  flow.entries.push_back({"test", test, Entry::Kind::kFlag, "perftest"});
                },

@@ -21,11 +21,19 @@ constexpr std::string_view kLatencyHeading =
 
 std::string rule() { return std::string(87, '-') + "\n"; }
 
+std::string percentiles(const testbench::LatencySummary& us) {
+  return fmt::format(
+      " Latency[usec]: min {:.2f}, median {:.2f}, 99% {:.2f}, 99.9% {:.2f}, max {:.2f}\n", us.min,
+      us.p50, us.p99, us.p999, us.max);
+}
+
 std::string row(const FlowSpec& flow, const SizeResult& result) {
-  const std::uint64_t iterations = std::uint64_t{flow.messages_per_qp()} * flow.qps;
+  const std::uint64_t iterations =
+      flow.scheduled() ? result.messages : std::uint64_t{flow.messages_per_qp()} * flow.qps;
   if (!is_latency(flow.test)) {
     return fmt::format(" {:<10} {:<14} {:<18.2f} {:<20.2f} {:.6f}\n", result.bytes, iterations,
-                       result.peak_gbps, result.gbps, result.mpps);
+                       result.peak_gbps, result.gbps, result.mpps) +
+           (flow.scheduled() ? percentiles(result.latency_us) : "");
   }
   const testbench::LatencySummary& us = result.latency_us;
   if (!us.measured())
@@ -46,6 +54,8 @@ std::string perftest_title(const FlowSpec& flow) {
   std::string verb = is_write(flow.test) ? "RDMA_Write" : is_read(flow.test) ? "RDMA_Read" : "Send";
   if (is_atomic(flow.test))
     verb = "Atomic " + name(flow.atomic.value_or(testbench::Atomic::kFetchAdd));
+  if (flow.test == testbench::Test::kRpc) verb = "RPC";
+  if (flow.traffic.trace) verb = "Trace";
   return fmt::format("{:20}{} {}{} Test\n", "", verb, flow.bidirectional ? "Bidirectional " : "",
                      is_latency(flow.test) ? "Latency" : "BW");
 }
@@ -60,6 +70,7 @@ std::string perftest_details(const testbench::Scenario& scenario, const FlowSpec
   line("Connection type", name(flow.transport));
   if (flow.use_srq) line("Using SRQ", "ON");
   line("TX depth", flow.send_depth());
+  if (flow.scheduled()) line("Outstanding", flow.window());
   if (flow.post_list > 1) line("Post List", flow.post_list);
   if (flow.uses_receives()) line("RX depth", flow.receive_depth() * (flow.use_srq ? flow.qps : 1));
   if (!is_latency(flow.test)) line("CQ Moderation", flow.signal_interval());

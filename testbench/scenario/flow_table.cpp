@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <limits>
+#include <filesystem>
 
 #include "testbench/scenario/table_reader.h"
+#include "testbench/scenario/trace_file.h"
+#include "testbench/scenario/traffic_keys.h"
 #include "traces/text/units.h"
 
 namespace rnicsim::testbench {
 namespace {
 
 using sim::InputError;
-
-constexpr std::uint32_t kMostCount = std::numeric_limits<std::uint32_t>::max();
 
 Test to_test(const std::string& text) {
   const std::string word = as_word(text);
@@ -33,18 +33,20 @@ Atomic to_atomic(const std::string& text) {
   return static_cast<Atomic>(choose(text, atomic_names(), "atomic type"));
 }
 
-std::uint32_t to_bytes(const std::string& text) {
-  const std::uint64_t bytes = parse_size(text);
-  if (bytes > kMostCount) throw InputError(fmt::format("'{}' is too large", text));
-  return static_cast<std::uint32_t>(bytes);
-}
-
 bool to_switch(const std::string& text) {
   bool on = false;
   sim::ParamSet params;
   params.flag("switch", on, "");
   params.all().front().set(plain(text));
   return on;
+}
+
+std::uint32_t to_percent(const std::string& text) {
+  const std::string word = plain(text);
+  if (word == "0") return 0;
+  if (!word.ends_with('%'))
+    throw InputError(fmt::format("'{}' is not a percentage, such as \"25%\"", text));
+  return to_count(word.substr(0, word.size() - 1));
 }
 
 void set_sizes(FlowSpec& flow, const Entry& entry) {
@@ -56,8 +58,8 @@ void set_sizes(FlowSpec& flow, const Entry& entry) {
   if (flow.sizes.empty()) entry.refuse("the list is empty");
 }
 
-const Keys<FlowSpec>& keys() {
-  static const Keys<FlowSpec> table{
+Keys<FlowSpec> make_keys() {
+  Keys<FlowSpec> table{
       {"test", field(&FlowSpec::test, to_test)},
       {"name", [](FlowSpec& flow, const Entry& entry) { flow.name = entry.quoted(); }},
       {"client", field(&FlowSpec::client, to_host)},
@@ -86,12 +88,41 @@ const Keys<FlowSpec>& keys() {
       {"first_psn", field(&FlowSpec::first_psn, to_count)},
       {"start", field(&FlowSpec::start, parse_duration)},
       {"after", [](FlowSpec& flow, const Entry& entry) { flow.after = entry.quoted(); }},
+      {"warmup", field(&FlowSpec::warmup_percent, to_percent)},
+      {"trace", [](FlowSpec&, const Entry&) {}},  // read once, by load_trace()
   };
+  for (auto& [key, setter] : traffic_keys()) table.add(key, std::move(setter));
   return table;
 }
 
-FlowSpec assemble(const Table& table, const Entry* left_out = nullptr) {
+const Keys<FlowSpec>& keys() {
+  static const Keys<FlowSpec> table = make_keys();
+  return table;
+}
+
+/// A name in a file is relative to that file.
+std::shared_ptr<const Trace> load_trace(const Entry* entry) {
+  if (entry == nullptr) return nullptr;
+  const std::filesystem::path file =
+      entry->kind == Entry::Kind::kFlag ? "" : entry->place.substr(0, entry->place.rfind(':'));
+  const std::filesystem::path path = file.parent_path() / entry->quoted();
+  // A sweep builds the same flow for each of its points.
+  static std::shared_ptr<const Trace> latest;
+  static std::filesystem::file_time_type written;
+  std::error_code missing;
+  const auto now_written = std::filesystem::last_write_time(path, missing);
+  if (!latest || latest->path != path || now_written != written) {
+    latest = std::make_shared<Trace>(read_trace(path));
+    written = now_written;
+  }
+  return latest;
+}
+
+FlowSpec assemble(const Table& table, const std::shared_ptr<const Trace>& trace,
+                  const Entry* left_out = nullptr) {
   FlowSpec flow = keys().assemble(table, left_out);
+  flow.traffic.trace = trace;
+  if (trace && table.find("qps") == nullptr) flow.qps = trace->qps;
   if (table.find("server") == nullptr) flow.server = flow.client == 0 ? 1 : 0;
   if (table.find("client") == nullptr) flow.client = flow.server == 0 ? 1 : 0;
   return flow;
@@ -105,9 +136,10 @@ void settle_name(FlowSpec& flow, const Entry* given, const std::vector<FlowSpec>
     }
     return;
   }
-  flow.name = name(flow.test);
+  const std::string kind = flow.traffic.trace ? "trace" : name(flow.test);
+  flow.name = kind;
   for (unsigned number = 2; find_flow(earlier, flow.name) != nullptr; ++number) {
-    flow.name = fmt::format("{}_{}", name(flow.test), number);
+    flow.name = fmt::format("{}_{}", kind, number);
   }
 }
 
@@ -118,13 +150,17 @@ std::string predecessor(const Entry& after, const std::vector<FlowSpec>& earlier
 
 }  // namespace
 
+std::vector<std::string> flow_keys() { return keys().names(); }
+
 FlowSpec read_flow(const Table& table, const std::vector<FlowSpec>& earlier) {
-  FlowSpec flow = assemble(table);
-  if (table.find("test") == nullptr) {
+  const std::shared_ptr<const Trace> trace = load_trace(table.find("trace"));
+  FlowSpec flow = assemble(table, trace);
+  if (table.find("test") == nullptr && !trace) {
     throw InputError(fmt::format("{}: the flow needs a test (one of {})", table.place,
                                  fmt::join(test_names(), ", ")));
   }
-  check_table(table, "test", [&](const Entry* left_out) { assemble(table, left_out).validate(); });
+  check_table(table, "test",
+              [&](const Entry* left_out) { assemble(table, trace, left_out).validate(); });
   settle_name(flow, table.find("name"), earlier);
   if (const Entry* after = table.find("after")) flow.after = predecessor(*after, earlier);
   return flow;

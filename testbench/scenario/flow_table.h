@@ -7,6 +7,8 @@
 
 namespace rnicsim::testbench {
 
+std::vector<std::string> flow_keys();
+
 /// The valid flow that a [[flow]] table, or perftest's flags under the same keys, describe. Throws
 /// sim::InputError with the place of the key at fault.
 FlowSpec read_flow(const Table& table, const std::vector<FlowSpec>& earlier = {});

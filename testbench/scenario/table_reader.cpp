@@ -50,6 +50,12 @@ std::size_t choose(const std::string& text, const std::vector<std::string>& name
                                sim::nearest(as_word(text), names), all));
 }
 
+std::uint32_t to_bytes(const std::string& text) {
+  const std::uint64_t bytes = parse_size(text);
+  if (bytes > UINT32_MAX) throw sim::InputError(fmt::format("'{}' is too large", text));
+  return static_cast<std::uint32_t>(bytes);
+}
+
 std::uint32_t to_count(const std::string& text) {
   if (plain(text).starts_with('-')) throw InputError(fmt::format("'{}' is negative", text));
   return static_cast<std::uint32_t>(

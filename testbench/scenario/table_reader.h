@@ -20,6 +20,14 @@ class Keys {
 
   Keys(std::initializer_list<std::pair<const std::string, Setter>> setters) : setters_(setters) {}
 
+  void add(const std::string& key, Setter setter) { setters_.emplace(key, std::move(setter)); }
+  [[nodiscard]] std::vector<std::string> names() const {
+    std::vector<std::string> keys;
+    keys.reserve(setters_.size());
+    for (const auto& known : setters_) keys.push_back(known.first);
+    return keys;
+  }
+
   [[nodiscard]] Spec assemble(const Table& table, const Entry* left_out = nullptr) const {
     Spec spec;
     for (const Entry& entry : table.entries) {
@@ -31,10 +39,7 @@ class Keys {
  private:
   [[nodiscard]] const Setter& setter_for(const Entry& entry) const {
     if (const auto found = setters_.find(entry.key); found != setters_.end()) return found->second;
-    std::vector<std::string> keys;
-    keys.reserve(setters_.size());
-    for (const auto& known : setters_) keys.push_back(known.first);
-    entry.refuse_key(keys);
+    entry.refuse_key(names());
   }
 
   std::map<std::string, Setter> setters_;
@@ -61,6 +66,7 @@ std::size_t choose(const std::string& text, const std::vector<std::string>& name
 std::string as_word(const std::string& text);
 
 std::uint32_t to_count(const std::string& text);
+std::uint32_t to_bytes(const std::string& text);
 std::uint32_t to_host(const std::string& text);
 
 /// Null if there is none of that name.

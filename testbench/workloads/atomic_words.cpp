@@ -23,8 +23,13 @@ AtomicWords::AtomicWords(Host& host, const FlowSpec& spec, const Buffer& source,
       words_(host.memory().allocate(spec.qps * kPitch)),
       subject_(std::move(subject)),
       guard_(subject_) {
+  rewind();
+}
+
+void AtomicWords::rewind() {
+  host_.memory().observe(words_, nullptr);
   std::memset(words_.data, 0, words_.bytes);
-  for (std::uint32_t qp = 0; qp < spec.qps; ++qp) {
+  for (std::uint32_t qp = 0; qp < spec_.qps; ++qp) {
     const std::uint64_t first = value_before(qp, 0);
     std::memcpy(words_.data + qp * kPitch, &first, sizeof first);
   }
@@ -56,13 +61,13 @@ void AtomicWords::describe(std::uint32_t qp, std::uint32_t message, SendRequest&
   }
 }
 
-void AtomicWords::check_final() {
+void AtomicWords::check_final(std::uint32_t messages) {
   Platform& platform = host_.platform();
   const std::uint64_t deadline = platform.now_ns() + kSettleNs;
   for (std::uint64_t offset = 0; offset < words_.bytes; offset += kAtomicSize) {
     const auto qp = static_cast<std::uint32_t>(offset / kPitch);
     const bool is_word = offset % kPitch == 0;
-    const std::uint64_t expected = is_word ? value_before(qp, spec_.messages_per_qp()) : 0;
+    const std::uint64_t expected = is_word ? value_before(qp, messages) : 0;
     const std::uint8_t* const place = words_.data + offset;
     while (word_at(offset) != expected && platform.now_ns() < deadline) {
       platform.wait_for_any_write({&place, 1}, deadline, "the last atomic to land");

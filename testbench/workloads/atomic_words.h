@@ -25,7 +25,9 @@ class AtomicWords {
   /// Fills in the address and the operands.
   void describe(std::uint32_t qp, std::uint32_t message, SendRequest& request) const;
   /// On a thread of the host, once all atomics have completed. Throws sim::CheckFailure.
-  void check_final();
+  void check_final(std::uint32_t messages);
+  /// Gives every word its first value, for another round.
+  void rewind();
 
  private:
   static constexpr std::uint64_t kPitch = 64;

@@ -1,6 +1,7 @@
 #include "testbench/workloads/connection.h"
 
 #include "model/sim/error.h"
+#include "testbench/workloads/traffic_worker.h"
 #include "testbench/workloads/worker.h"
 
 namespace rnicsim::testbench {
@@ -15,8 +16,13 @@ Connection::Connection(FlowSpec spec, Host& client, Host& server, Barrier& all_c
       exchange_(client.params().out_of_band_ns),
       step_(client.params().out_of_band_ns),
       done_(client.params().out_of_band_ns) {
-  if (!fetches(spec_.test) || spec_.two_way()) client_.prepare_messages_to(server_);
-  if (fetches(spec_.test) || spec_.two_way()) server_.prepare_messages_to(client_);
+  if (spec_.scheduled()) {
+    const TrafficLayout layout(spec_, std::max(client_.workers, server_.workers));
+    for (Endpoint* end : {&client_, &server_}) end->prepare_traffic(layout);
+  } else {
+    if (!fetches(spec_.test) || spec_.two_way()) client_.prepare_messages_to(server_);
+    if (fetches(spec_.test) || spec_.two_way()) server_.prepare_messages_to(client_);
+  }
   all_connected_.add_members(2);
   exchange_.add_members(2);
   step_.add_members(client_.workers + server_.workers);
@@ -47,6 +53,21 @@ void Connection::spawn(Endpoint& self, const Endpoint& peer) {
   }
 }
 
+template <class AnyWorker>
+void Connection::run_round(AnyWorker& worker, Endpoint& self, std::uint32_t index,
+                           std::uint32_t size, bool measured) {
+  Thread& thread = self.host.thread();
+  step_.meet(thread, "the flow's other threads", [&] { begin_round(size, measured); });
+  worker.prepare();
+  step_.meet(thread, "the peer to post its receives");
+  worker.run();
+  step_.meet(thread, "the flow's other threads to finish a size");
+  if (index == 0) await_last_writes(self);
+  step_.meet(thread, "the last bytes to arrive", [&] {
+    if (measured) end_round();
+  });
+}
+
 void Connection::work(Endpoint& self, const Endpoint& peer, std::uint32_t index) {
   Thread& thread = self.host.thread();
   if (index == 0) set_up(self, peer);
@@ -54,15 +75,15 @@ void Connection::work(Endpoint& self, const Endpoint& peer, std::uint32_t index)
   start_gate_.watch(thread, "an earlier flow to finish");
   thread.sleep_until(start_cycle(), "the flow's start time");
 
-  Worker worker(self, peer, round_, index);
-  for (const std::uint32_t size : spec_.message_sizes()) {
-    step_.meet(thread, "the flow's other threads", [this, size] { begin_round(size); });
-    worker.prepare();
-    step_.meet(thread, "the peer to post its receives");
-    worker.run();
-    step_.meet(thread, "the flow's other threads to finish a size");
-    if (index == 0) await_last_writes(self);
-    step_.meet(thread, "the last bytes to arrive", [this] { end_round(); });
+  if (spec_.scheduled()) {
+    TrafficWorker worker(self, peer, round_, index);
+    run_round(worker, self, index, 0, true);
+  } else {
+    Worker worker(self, peer, round_, index);
+    for (const std::uint32_t size : spec_.message_sizes()) {
+      if (spec_.warmup_percent != 0) run_round(worker, self, index, size, false);
+      run_round(worker, self, index, size, true);
+    }
   }
   done_.meet(thread, "the flow's other threads");
   if (++threads_finished_ == threads_.size()) on_finished();
@@ -75,20 +96,43 @@ void Connection::set_up(Endpoint& self, const Endpoint& peer) {
   all_connected_.meet(self.host.thread(), "every flow to connect", [this] { on_all_connected(); });
 }
 
-void Connection::begin_round(std::uint32_t size) {
-  round_ = {MessageLayout(spec_, size), RateMeter(messages_per_round()), {}};
+std::uint32_t Connection::warm_up_per_qp() const {
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(
+      sim::ceil_div<std::uint64_t>(std::uint64_t{spec_.messages_per_qp()} * spec_.warmup_percent,
+                                   100),
+      1U << 31U));
+}
+
+void Connection::begin_round(std::uint32_t size, bool measured) {
+  const unsigned directions = spec_.bidirectional ? 2 : 1;
+  if (spec_.scheduled()) {
+    round_.window = MeasuredWindow(spec_.scheduled_warm_up() * directions, on_warm);
+    return;
+  }
+  const std::uint32_t messages = measured ? spec_.messages_per_qp() : warm_up_per_qp();
+  round_ = {MessageLayout(spec_, size),
+            RateMeter(std::uint64_t{messages} * spec_.qps * directions),
+            {},
+            messages};
+  if (measured) on_warm();
   round_.lossy = !spec_.reliable() && client_.hazards.lossy && spec_.client != spec_.server;
   for (Endpoint* end : {&client_, &server_}) {
     end->sent = 0;
     end->workers_done = SharedCount();
     if (round_.lossy && end->slot_verifier != nullptr) end->slot_verifier->allow_loss();
-    if (end->verifier) end->verifier->expect(round_.layout, spec_.qps, spec_.messages_per_qp());
+    if (end->verifier) end->verifier->expect(round_.layout, spec_.qps, messages);
+    if (end->words) end->words->rewind();
   }
 }
 
 // A WRITE can be acknowledged before its bytes have crossed the responder's PCIe link.
 void Connection::await_last_writes(Endpoint& self) const {
-  if (self.words) self.words->check_final();
+  if (self.words) self.words->check_final(round_.messages);
+  while (self.traffic && !self.traffic->complete()) {
+    const Buffer& destination = self.traffic->destination();
+    self.host.platform().wait_for_write({destination.data, destination.bytes},
+                                        "bytes that were acknowledged");
+  }
   while (!round_.lossy && self.verifier && !self.verifier->complete()) {
     const std::string what = "bytes that were acknowledged (" + self.verifier->missing() + ")";
     self.host.platform().wait_for_write({self.destination.data, self.destination.bytes},
@@ -104,6 +148,11 @@ std::uint64_t Connection::lost_on_way(const Endpoint& from, const Endpoint& to) 
 }
 
 void Connection::end_round() {
+  if (spec_.scheduled()) {
+    results_.push_back(round_.window.result());
+    results_.back().latency_us = round_.latency.summary(1);
+    return on_result(results_.back());
+  }
   const RateMeter& rate = round_.rate;
   const double bits = 8.0 * round_.layout.size();
   const bool ping_pong = is_latency(spec_.test) && spec_.two_way();
@@ -120,7 +169,10 @@ void Connection::end_round() {
 }
 
 std::uint64_t Connection::messages_per_round() const {
-  return std::uint64_t{spec_.messages_per_qp()} * spec_.qps * (spec_.bidirectional ? 2 : 1);
+  const std::uint64_t one_way =
+      spec_.scheduled() ? spec_.scheduled_messages()
+                        : (std::uint64_t{spec_.messages_per_qp()} + warm_up_per_qp()) * spec_.qps;
+  return one_way * (spec_.bidirectional ? 2 : 1);
 }
 
 sim::Cycle Connection::start_cycle() const {
@@ -137,6 +189,7 @@ Progress Connection::progress() const {
   progress.messages_expected = messages_per_round() * spec_.message_sizes().size();
   progress.activity = step_.openings();
   for (const Endpoint* end : {&client_, &server_}) {
+    if (end->traffic) progress.bytes_verified += end->traffic->bytes_verified();
     if (end->verifier) progress.bytes_verified += end->verifier->bytes_verified();
     progress.activity += end->set_up_steps + end->completed;
   }

@@ -34,12 +34,18 @@ class Connection {
   std::function<void()> on_all_connected;
   std::function<void(const SizeResult&)> on_result;
   std::function<void()> on_finished;
+  /// Fires when the measuring of a size begins.
+  sim::Probe<> on_warm;
 
  private:
   void spawn(Endpoint& self, const Endpoint& peer);
   void work(Endpoint& self, const Endpoint& peer, std::uint32_t index);
   void set_up(Endpoint& self, const Endpoint& peer);
-  void begin_round(std::uint32_t size);
+  template <class AnyWorker>
+  void run_round(AnyWorker& worker, Endpoint& self, std::uint32_t index, std::uint32_t size,
+                 bool measured);
+  void begin_round(std::uint32_t size, bool measured);
+  [[nodiscard]] std::uint32_t warm_up_per_qp() const;
   void await_last_writes(Endpoint& self) const;
   [[nodiscard]] std::uint64_t lost_on_way(const Endpoint& from, const Endpoint& to) const;
   void end_round();

@@ -16,6 +16,13 @@ constexpr std::uint64_t kMinCqEntries = 1024;
 std::uint32_t cq_entries(const Endpoint& end) {
   const FlowSpec& spec = end.spec;
   const std::uint64_t qps = sim::ceil_div(spec.qps, end.workers);
+  if (spec.scheduled()) {
+    // Twice the window of requests and of answers, so that the NIC seldom reads the consumer index.
+    const std::uint64_t receives =
+        end.receives ? qps * spec.receive_depth() / spec.traffic.cqs.value_or(1) : 0;
+    return static_cast<std::uint32_t>(
+        std::max(4 * spec.window() + std::min(receives, kMaxReceiveCompletions), kMinCqEntries));
+  }
   std::uint64_t entries = 1;
   if (end.posts) {
     // A failed QP flushes all its requests, signalled or not.
@@ -35,14 +42,9 @@ std::uint32_t scatter_entries(const FlowSpec& spec) {
   return (is_send(spec.test) ? spec.gather : 1) + (spec.transport == Transport::kUd ? 1 : 0);
 }
 
-/// The two ends of a loopback flow draw from one host, and must still differ.
-sim::Random random_for(const Endpoint& end, const std::string& purpose) {
-  const bool second = !end.is_client && end.spec.client == end.spec.server;
-  return end.host.random((second ? "server " : "") + purpose + " " + end.spec.name);
-}
-
 void register_buffers(Endpoint& end, Pd pd) {
   Device& device = end.host.device();
+  if (end.traffic) end.traffic->register_in(pd, end.set_up_steps);
   if (end.words) {
     end.source_mr = device.reg_mr(pd, end.words->buffer(), kAccessLocalWrite | kAccessRemoteAtomic);
   } else if (end.source.data != nullptr) {
@@ -68,9 +70,9 @@ Endpoint::Endpoint(const FlowSpec& flow, Host& machine, bool client, const Hazar
       workers(posts || receives ? std::min(machine.params().cores, flow.qps) : 1),
       subject("flow '" + flow.name + "' on " + machine.name()),
       source_guard(subject) {
-  sim::Random random = random_for(*this, "psn");
+  sim::Random psns = random("psn");
   for (std::uint32_t qp = 0; qp < spec.qps; ++qp) {
-    first_psns.push_back(spec.first_psn.value_or(random.below(1U << 24U)));
+    first_psns.push_back(spec.first_psn.value_or(psns.below(1U << 24U)));
   }
   if (spec.uses_slots()) {
     slots = SlotLayout(spec);
@@ -83,6 +85,15 @@ Endpoint::~Endpoint() {
   if (destination.data != nullptr) host.memory().observe(destination, nullptr);
 }
 
+sim::Random Endpoint::random(const std::string& purpose) const {
+  const bool second = !is_client && spec.client == spec.server;
+  return host.random((second ? "server " : "") + purpose + " " + spec.name);
+}
+
+void Endpoint::prepare_traffic(const TrafficLayout& layout) {
+  traffic = std::make_unique<TrafficBuffers>(host, spec, layout, subject, random("pattern").next());
+}
+
 void Endpoint::prepare_messages_to(Endpoint& other) {
   std::uint64_t source_bytes = 0;
   std::uint64_t destination_bytes = 0;
@@ -93,7 +104,7 @@ void Endpoint::prepare_messages_to(Endpoint& other) {
   }
   source = host.memory().allocate(source_bytes);
   const std::span<std::uint8_t> pattern(source.data, source.bytes);
-  fill_pattern(pattern, random_for(*this, "pattern").next());
+  fill_pattern(pattern, random("pattern").next());
   host.memory().observe(source, &source_guard);
   if (is_atomic(spec.test)) words = std::make_unique<AtomicWords>(host, spec, source, subject);
 
@@ -114,7 +125,8 @@ void Endpoint::create() {
   Device& device = host.device();
   const Pd pd = device.alloc_pd();
   register_buffers(*this, pd);
-  for (std::uint32_t worker = 0; worker < workers; ++worker) {
+  while (cqs.size() < workers * spec.traffic.cqs.value_or(1)) {
+    const auto worker = static_cast<std::uint32_t>(cqs.size() % workers);
     cqs.push_back(&device.create_cq({.entries = cq_entries(*this), .vector = worker}));
     if (receives && spec.use_srq) {
       const std::uint32_t shared = sim::ceil_div(spec.qps, workers) * spec.receive_depth();
@@ -125,8 +137,8 @@ void Endpoint::create() {
   for (std::uint32_t qp = 0; qp < spec.qps; ++qp) {
     qps.push_back(
         &device.create_qp({.pd = pd,
-                           .send_cq = cqs[qp % workers],
-                           .receive_cq = cqs[qp % workers],
+                           .send_cq = cqs[qp % cqs.size()],
+                           .receive_cq = cqs[qp % cqs.size()],
                            .max_send_wr = posts ? spec.send_depth() : 0,
                            .max_receive_wr = srqs.empty() && receives ? spec.receive_depth() : 0,
                            .max_send_sge = spec.gather,

@@ -11,6 +11,7 @@
 #include "testbench/workloads/atomic_words.h"
 #include "testbench/workloads/slot_verifier.h"
 #include "testbench/workloads/statistics.h"
+#include "testbench/workloads/traffic_buffers.h"
 
 namespace rnicsim::testbench {
 
@@ -19,7 +20,9 @@ struct Round {
   MessageLayout layout;
   RateMeter rate;
   LatencyHistogram latency;
-  bool lossy = false;  ///< messages may fail to arrive
+  std::uint32_t messages = 0;  ///< for each QP
+  MeasuredWindow window;       ///< in place of the layout and the rate, if the flow is scheduled()
+  bool lossy = false;          ///< messages may fail to arrive
 };
 
 inline constexpr std::uint32_t kGrhBytes = 40;
@@ -47,7 +50,7 @@ class SharedCount {
 };
 
 /// One end of a flow: its buffers and its verbs objects. QP number q of the flow belongs to worker
-/// q modulo `workers`, and each worker has one CQ and at most one SRQ.
+/// q modulo `workers`, uses CQ q modulo their number, and each worker has at most one SRQ.
 struct Endpoint {
   Endpoint(const FlowSpec& flow, Host& machine, bool client, const Hazards& network);
   ~Endpoint();
@@ -56,6 +59,10 @@ struct Endpoint {
 
   /// Allocates the buffers for the messages that travel from here to `other`.
   void prepare_messages_to(Endpoint& other);
+  /// In its place, if the flow is scheduled().
+  void prepare_traffic(const TrafficLayout& layout);
+  /// A sequence of its own, even if both ends are on one host.
+  [[nodiscard]] sim::Random random(const std::string& purpose) const;
   /// These two run on a thread of the host.
   void create();
   void connect(const Endpoint& peer);
@@ -79,9 +86,10 @@ struct Endpoint {
   std::unique_ptr<ArrivalCheck> verifier;  ///< if there is a destination
   SlotLayout slots;                        ///< if the flow uses slots, as is the next
   SlotVerifier* slot_verifier = nullptr;
-  std::unique_ptr<AtomicWords> words;  ///< if atomics come here; `source_mr` is then theirs
-  Mr headers_mr;                       ///< UD: where all network headers go
-  Ah peer_address;                     ///< UD
+  std::unique_ptr<AtomicWords> words;       ///< if atomics come here; `source_mr` is then theirs
+  Mr headers_mr;                            ///< UD: where all network headers go
+  Ah peer_address;                          ///< UD
+  std::unique_ptr<TrafficBuffers> traffic;  ///< in place of all these buffers
 
   std::vector<Cq*> cqs;
   std::vector<Srq*> srqs;

@@ -10,6 +10,7 @@
 #include "testbench/driver/verbs.h"
 #include "testbench/host/memory.h"
 #include "testbench/workloads/message_layout.h"
+#include "testbench/workloads/traffic_layout.h"
 
 namespace rnicsim::testbench {
 namespace {
@@ -46,6 +47,7 @@ void check_ranges(const FlowSpec& spec) {
   require_range("the ACK timeout", spec.ack_timeout, 0, 31);
   require_range("the retry count", spec.retry_count, 0, 7);
   require_range("the first PSN", spec.first_psn.value_or(0), 0, 0xFFFFFF);
+  require_range("the warm-up in percent", spec.warmup_percent, 0, 1000);
   require(spec.start <= 3600 * sim::kSecond, "the start time is above an hour");
 }
 
@@ -111,6 +113,7 @@ void check_sizes(const FlowSpec& spec) {
       spec.send_depth() * blocks <= kMaxQueueEntries,
       fmt::format("a tx depth of {} is too much for WQEs of {} bytes: the most is {}",
                   spec.send_depth(), blocks * protocol::kWqeBlockBytes, kMaxQueueEntries / blocks));
+  if (spec.scheduled()) return;
   for (const std::uint32_t size : spec.message_sizes()) {
     require_range("the message size", size, 0, kMaxMessageBytes);
     require(size < kMaxMessageBytes || spec.gather > 1,
@@ -123,11 +126,54 @@ void check_sizes(const FlowSpec& spec) {
           "the receives need a buffer above 16 GiB");
 }
 
+void check_traffic(const FlowSpec& spec) {
+  const TrafficSpec& traffic = spec.traffic;
+  const auto only = [](bool holds, const char* what) {
+    require(holds, fmt::format("a QP pattern, size mix, window, rate, trace or RPC {}", what));
+  };
+  only(!is_latency(spec.test), "needs a bandwidth test, which then reports latency too");
+  only(spec.reliable() && !spec.use_srq, "needs RC without an SRQ");
+  only(spec.message_sizes().size() == 1, "runs one size, or a size_mix");
+  only(spec.post_list == 1 && spec.cq_moderation.value_or(1) == 1,
+       "posts and signals each request by itself");
+  only(spec.gather == 1 && !spec.immediates && !spec.unaligned && !spec.events &&
+           spec.atomic != Atomic::kCompareSwap,
+       "has no gather list, immediate, unaligned buffer, event or compare-and-swap");
+  require(traffic.size_mix.empty() || (spec.sizes.empty() && !is_atomic(spec.test)),
+          "a size mix excludes a size, and atomics");
+  require(!traffic.messages || !spec.iterations,
+          "give the messages in all or the iterations per QP, not both");
+  require(!traffic.even_arrivals || traffic.rate, "arrivals need a rate");
+  require(spec.test == Test::kRpc ? !spec.bidirectional
+                                  : !traffic.response_bytes && !traffic.service_time,
+          "only the rpc test has responses and a service time, and it is not bidirectional");
+  require(!traffic.trace ||
+              !(traffic.pattern || traffic.rate || traffic.messages || spec.iterations ||
+                !spec.sizes.empty() || !traffic.size_mix.empty() || spec.test == Test::kRpc),
+          "a trace itself gives the QPs, operations, sizes, times and number of the requests");
+  require(!traffic.trace || spec.qps >= traffic.trace->qps,
+          "the trace uses more QPs than the flow has");
+  require_range("the number of messages", spec.scheduled_messages(), 1, 1ULL << 32U);
+  require_range("the number of outstanding requests", spec.window(), 1, 1U << 16U);
+  require_range("the rate", traffic.rate.value_or(1), 1, 10'000'000'000);
+  require_range("the number of MRs", traffic.mrs.value_or(1), 1, 1U << 20U);
+  require_range("the number of CQs", traffic.cqs.value_or(1), 1, 16384);
+  require_range("the largest message", spec.largest_message(), 0, 1U << 30U);
+  require(traffic.service_time.value_or(0) <= sim::kMillisecond * 10,
+          "the service time is above 10 ms");
+  require(traffic.footprint.value_or(0) <= Memory::kMaxBufferBytes / 4,
+          "the footprint is above 4 GiB");
+  require(
+      TrafficLayout(spec, std::min(spec.qps, 256U)).destination_bytes() <= Memory::kMaxBufferBytes,
+      "the outstanding requests and the receives need a buffer above 16 GiB");
+}
+
 }  // namespace
 
 const std::vector<std::string>& test_names() {
-  static const std::vector<std::string> names{"write_bw", "read_bw",  "send_bw",   "write_lat",
-                                              "read_lat", "send_lat", "atomic_bw", "atomic_lat"};
+  static const std::vector<std::string> names{"write_bw",  "read_bw",    "send_bw",
+                                              "write_lat", "read_lat",   "send_lat",
+                                              "atomic_bw", "atomic_lat", "rpc"};
   return names;
 }
 
@@ -159,6 +205,7 @@ std::vector<std::uint32_t> all_sizes() {
 
 void FlowSpec::validate() const {
   check_ranges(*this);
+  if (scheduled()) check_traffic(*this);
   check_transport(*this);
   check_atomics(*this);
   check_combinations(*this);
@@ -170,6 +217,7 @@ std::vector<std::uint32_t> FlowSpec::message_sizes() const {
   if (sizes.empty()) {
     if (is_atomic(test)) return {kAtomicSize};
     if (is_latency(test)) return {2};
+    if (test == Test::kRpc) return {64};
     return {datagrams ? mtu : 65536};
   }
   std::vector<std::uint32_t> chosen = sizes;
@@ -190,12 +238,43 @@ std::uint32_t FlowSpec::inline_bytes() const {
   return transport == Transport::kUd ? 188 : 236;
 }
 
+std::uint64_t FlowSpec::scheduled_messages() const {
+  if (traffic.trace) return traffic.trace->requests.size();
+  const std::uint64_t measured =
+      traffic.messages ? *traffic.messages : std::uint64_t{messages_per_qp()} * qps;
+  return measured + measured * warmup_percent / 100;
+}
+
+std::uint64_t FlowSpec::scheduled_warm_up() const {
+  return scheduled_messages() * warmup_percent / (100 + warmup_percent);
+}
+
+std::uint32_t FlowSpec::window() const {
+  if (traffic.outstanding) return *traffic.outstanding;
+  if (traffic.open_loop()) return 1024;
+  return test == Test::kRpc ? 1 : 256;
+}
+
+std::uint32_t FlowSpec::response_bytes() const {
+  return test == Test::kRpc ? traffic.response_bytes.value_or(64) : 0;
+}
+
+std::uint32_t FlowSpec::largest_message() const {
+  if (traffic.trace) return traffic.trace->largest;
+  const std::uint32_t largest = traffic.size_mix.empty()
+                                    ? std::ranges::max(message_sizes())
+                                    : std::ranges::max(traffic.size_mix, {}, &SizeShare::most).most;
+  return std::max(largest, response_bytes());
+}
+
 std::uint32_t FlowSpec::send_depth() const {
+  if (scheduled()) return std::min(tx_depth.value_or(128), window());
   return std::min(tx_depth.value_or(is_latency(test) ? 1 : 128), messages_per_qp());
 }
 
 std::uint32_t FlowSpec::receive_depth() const {
   if (!uses_receives()) return 0;
+  if (scheduled()) return rx_depth;
   if (!uses_slots()) return std::min(rx_depth, messages_per_qp());
   const std::uint64_t one_each =
       std::uint64_t{std::max(std::ranges::max(message_sizes()), 1U)} * qps;
@@ -207,7 +286,7 @@ std::uint32_t FlowSpec::receive_depth() const {
 }
 
 std::uint32_t FlowSpec::signal_interval() const {
-  if (is_latency(test)) return 1;
+  if (is_latency(test) || scheduled()) return 1;
   const std::vector<std::uint32_t> all = message_sizes();
   const bool large = all.size() == 1 && all.front() > kSignalAllAboveBytes;
   const std::uint32_t usual = large ? 1 : kSignalInterval;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/sim/time.h"
+#include "testbench/workloads/traffic_spec.h"
 
 namespace rnicsim::testbench {
 
@@ -17,7 +18,8 @@ enum class Test : std::uint8_t {
   kReadLat,
   kSendLat,
   kAtomicBw,
-  kAtomicLat
+  kAtomicLat,
+  kRpc
 };
 enum class Transport : std::uint8_t { kRc, kUc, kUd };
 enum class Atomic : std::uint8_t { kFetchAdd, kCompareSwap };
@@ -33,13 +35,22 @@ const std::string& name(Transport transport);
 const std::vector<std::string>& atomic_names();
 const std::string& name(Atomic atomic);
 
-constexpr bool is_latency(Test test) { return test >= Test::kWriteLat && test != Test::kAtomicBw; }
+constexpr bool is_latency(Test test) {
+  return test >= Test::kWriteLat && test != Test::kAtomicBw && test != Test::kRpc;
+}
 constexpr bool is_write(Test test) { return test == Test::kWriteBw || test == Test::kWriteLat; }
 constexpr bool is_read(Test test) { return test == Test::kReadBw || test == Test::kReadLat; }
 constexpr bool is_send(Test test) { return test == Test::kSendBw || test == Test::kSendLat; }
 constexpr bool is_atomic(Test test) { return test == Test::kAtomicBw || test == Test::kAtomicLat; }
 /// Whether the data comes back to the end that posts.
 constexpr bool fetches(Test test) { return is_read(test) || is_atomic(test); }
+
+constexpr Operation operation_of(Test test) {
+  if (test == Test::kRpc) return Operation::kRpc;
+  if (is_atomic(test)) return Operation::kFetchAdd;
+  if (is_read(test)) return Operation::kRead;
+  return is_send(test) ? Operation::kSend : Operation::kWrite;
+}
 
 /// The sizes of perftest's -a: the powers of two from 2 bytes to 8 MiB.
 std::vector<std::uint32_t> all_sizes();
@@ -78,6 +89,9 @@ struct FlowSpec {
   std::optional<Atomic> atomic;            ///< -A: fetch and add
   bool use_srq = false;                    ///< --use-srq: the QPs of a thread share their receives
   std::optional<std::uint32_t> first_psn;  ///< of every QP; otherwise random
+  /// Messages that come first and are not measured, as a percentage of those that are.
+  std::uint32_t warmup_percent = 0;
+  TrafficSpec traffic;
 
   /// Throws sim::InputError with the cause; the caller adds the place.
   void validate() const;
@@ -93,14 +107,30 @@ struct FlowSpec {
   /// bytes, or the last of each post list; never more than send_depth().
   [[nodiscard]] std::uint32_t signal_interval() const;
   /// Whether each message takes a receive.
-  [[nodiscard]] bool uses_receives() const { return is_send(test) || immediates; }
+  [[nodiscard]] bool uses_receives() const {
+    return uses(Operation::kSend) || uses(Operation::kRpc) || immediates;
+  }
   [[nodiscard]] bool reliable() const { return transport == Transport::kRc; }
   /// Whether the receiver cannot know which message will land where: see SlotLayout.
   [[nodiscard]] bool uses_slots() const { return use_srq || !reliable(); }
   /// Whether the server sends messages too.
   [[nodiscard]] bool two_way() const {
-    return bidirectional || (is_latency(test) && !fetches(test));
+    return bidirectional || test == Test::kRpc || (is_latency(test) && !fetches(test));
   }
+  [[nodiscard]] bool uses(Operation operation) const {
+    return traffic.trace ? (traffic.trace->operations >> static_cast<unsigned>(operation) & 1U) != 0
+                         : operation == operation_of(test);
+  }
+
+  /// Whether requests are chosen one by one rather than by perftest's loops. The rest is for those.
+  [[nodiscard]] bool scheduled() const { return test == Test::kRpc || traffic.any(); }
+  /// Of each end that posts, the warm-up included.
+  [[nodiscard]] std::uint64_t scheduled_messages() const;
+  [[nodiscard]] std::uint64_t scheduled_warm_up() const;
+  /// The most requests that one end has outstanding.
+  [[nodiscard]] std::uint32_t window() const;
+  [[nodiscard]] std::uint32_t largest_message() const;
+  [[nodiscard]] std::uint32_t response_bytes() const;
 };
 
 }  // namespace rnicsim::testbench

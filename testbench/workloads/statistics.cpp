@@ -78,4 +78,16 @@ double RateMeter::peak_per_ns() const {
   return peak;
 }
 
+SizeResult MeasuredWindow::result() const {
+  const double gbps = 8 * rate(bytes_, start_, end_);
+  return {.bytes = static_cast<std::uint32_t>((bytes_ + messages_ / 2) /
+                                              std::max<std::uint64_t>(messages_, 1)),
+          .messages = messages_,
+          .gbps = gbps,
+          .peak_gbps = gbps,
+          .mpps = 1000 * rate(messages_, start_, end_),
+          .start = start_ * sim::kNanosecond,
+          .end = end_ * sim::kNanosecond};
+}
+
 }  // namespace rnicsim::testbench

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "model/sim/probe.h"
 #include "testbench/workloads/flow_result.h"
 
 namespace rnicsim::testbench {
@@ -67,6 +68,43 @@ class RateMeter {
   std::uint64_t completed_ = 0;
   std::vector<std::uint64_t> post_times_;
   std::vector<std::uint64_t> completion_times_;
+};
+
+/// What completes after the warm-up: later than the instant of completion number `warm_up`.
+class MeasuredWindow {
+ public:
+  MeasuredWindow() = default;
+  MeasuredWindow(std::uint64_t warm_up, const sim::Probe<>& on_warm)
+      : left_(warm_up), on_warm_(&on_warm) {}
+
+  void posted(std::uint64_t now) {
+    if (left_ == 0 && start_ == sim::kNever) begin(now);
+  }
+  /// True if it counts.
+  bool completed(std::uint64_t now, std::uint32_t bytes) {
+    if (left_ != 0 && --left_ == 0) begin(now);
+    if (now <= start_) return false;
+    ++messages_;
+    bytes_ += bytes;
+    end_ = now;
+    return true;
+  }
+
+  /// All but the latency.
+  [[nodiscard]] SizeResult result() const;
+
+ private:
+  void begin(std::uint64_t now) {
+    start_ = end_ = now;
+    if (on_warm_ != nullptr) (*on_warm_)();
+  }
+
+  std::uint64_t left_ = 0;
+  const sim::Probe<>* on_warm_ = nullptr;
+  std::uint64_t start_ = sim::kNever;
+  std::uint64_t end_ = 0;
+  std::uint64_t messages_ = 0;
+  std::uint64_t bytes_ = 0;
 };
 
 }  // namespace rnicsim::testbench

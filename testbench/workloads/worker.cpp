@@ -55,7 +55,7 @@ Worker::Worker(Endpoint& self, const Endpoint& peer, Round& round, std::uint32_t
       thread_(self.host.thread()),
       cq_(*self.cqs[index]),
       srq_(self.srqs.empty() ? nullptr : self.srqs[index]),
-      messages_(spec_.messages_per_qp()),
+
       depth_(spec_.send_depth()),
       signal_interval_(spec_.signal_interval()),
       signal_slots_(signal_slots(spec_)),
@@ -69,6 +69,7 @@ Worker::Worker(Endpoint& self, const Endpoint& peer, Round& round, std::uint32_t
 }
 
 void Worker::prepare() {
+  messages_ = round_.messages;
   for (Lane& lane : lanes_) {
     lane = {.qp = lane.qp,
             .index = lane.index,

@@ -105,7 +105,7 @@ class Worker {
   Thread& thread_;
   Cq& cq_;
   Srq* srq_;
-  std::uint32_t messages_;
+  std::uint32_t messages_ = 0;
   std::uint32_t depth_;
   std::uint32_t signal_interval_;
   std::uint32_t signal_slots_;

@@ -15,7 +15,7 @@ constexpr std::uint64_t kPatienceNs = 2'000'000;
 void Worker::post_first_receives(Lane& lane) {
   const std::uint32_t depth = spec_.receive_depth();
   if (!spec_.uses_slots()) {
-    while (lane.receives_posted < depth) post_receive(lane);
+    while (lane.receives_posted < std::min(depth, messages_)) post_receive(lane);
     return;
   }
   // A slot suits every size and is always posted again, so this is needed only once.

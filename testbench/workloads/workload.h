@@ -33,6 +33,8 @@ class Flow {
 
   /// Fires as each size finishes.
   sim::Probe<const SizeResult&> on_result;
+  /// Fires as the warm-up of each size ends.
+  sim::Probe<> on_warm;
 
  private:
   friend class Workload;

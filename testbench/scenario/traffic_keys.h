@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "testbench/scenario/table_reader.h"
+
+namespace rnicsim::testbench {
+
+/// The keys of a flow that fill its TrafficSpec, but for the trace.
+std::vector<std::pair<std::string, Keys<FlowSpec>::Setter>> traffic_keys();
+
+}  // namespace rnicsim::testbench
