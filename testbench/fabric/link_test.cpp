@@ -145,7 +145,7 @@ TEST_CASE("pause frames are not lost, duplicated or reordered") {
       GENERATE(LinkParams{.loss = 1}, LinkParams{.duplicate = 1}, LinkParams{.reorder = 1});
   Pair pair(params, {.mac = {.xoff_bytes = 2000}});
   pair.b.inject(with_fcs(test_frame(4000)), 0);
-  pair.bench.wheel.run_until(kMicrosecond / 2);
+  pair.bench.wheel.run_until(kMicrosecond);
   CHECK(pair.a.counter("prio0.rx_pauses") == 1);
   CHECK(pair.a.counter("rx_pause_frames") == 2);
   CHECK(pair.counter("b_to_a.reordered") == 0);

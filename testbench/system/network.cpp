@@ -57,6 +57,21 @@ Network::Network(sim::Wheel& wheel, const Settings& settings, std::optional<Topo
   judge_nics(settings);
 }
 
+void Network::explain_drops() {
+  if (!fabric_) return;
+  const SwitchCounters& totals = fabric_->totals();
+  if (const std::uint64_t drops = totals.mtu_drops.value()) {
+    warnings_.push_back(
+        fmt::format("{} packets were longer than the MTU of a link; lower the flows' mtu", drops));
+  }
+  if (const std::uint64_t drops = totals.headroom_drops.value()) {
+    warnings_.push_back(fmt::format(
+        "{} packets were dropped in spite of switch.pfc: headroom was short, or a pause was not "
+        "obeyed (see nic.pfc)",
+        drops));
+  }
+}
+
 void Network::judge_switches(const Settings& settings) {
   const Topology& topology = fabric_->topology();
   const SwitchParams& params = settings.switches;
@@ -85,10 +100,9 @@ void Network::judge_nics(const Settings& settings) {
   const Topology* topology = fabric_ ? &fabric_->topology() : nullptr;
   for (std::uint32_t host = 0; host < (topology != nullptr ? topology->hosts() : 2); ++host) {
     const NicParams nic = nic_params(settings, topology, host);
-    if (!nic.mac.pfc) {
+    if (nic.mac.lossless_priorities() != 0xFF || nic.mac.storm_timeout_us != 0)
       hazards_.lossy = true;
-      continue;
-    }
+    if (nic.mac.lossless_priorities() == 0) continue;
     note_shortfall("nic.mac.headroom_bytes", fmt::format("nic{}", host), headroom_of(nic),
                    nic_needs(settings, topology, host));
   }

@@ -24,8 +24,11 @@ class Network {
   [[nodiscard]] const std::vector<Link*>& links() const { return links_; }
   /// What it may do to messages, short of scripted faults.
   [[nodiscard]] const Hazards& hazards() const { return hazards_; }
-  /// Of too little headroom, and of deadlocks that were left to the watchdog.
+  /// Of too little headroom, of drops, and of deadlocks that were left to the watchdog.
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+  /// After a run: warns of drops that a mistake in the settings explains.
+  void explain_drops();
 
  private:
   void judge_switches(const Settings& settings);

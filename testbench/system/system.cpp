@@ -256,9 +256,11 @@ bool System::run(const KeepGoing& keep_going) {
   try {
     completed = run_until_idle(keep_going);
   } catch (...) {
+    parts_->network->explain_drops();
     parts_->abandon_traces();
     throw;
   }
+  parts_->network->explain_drops();
   if (completed) {
     parts_->close_traces();
   } else {
