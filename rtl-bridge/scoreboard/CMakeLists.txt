@@ -1,0 +1,1 @@
+rnicsim_folder(scoreboard USES rnicsim_predictors rnicsim_protocol PRIVATE fmt::fmt)
