@@ -1,6 +1,8 @@
 foreach(folder edge predictors kits verilate)
   add_subdirectory(${folder})
 endforeach()
+add_subdirectory(scoreboard)
+add_subdirectory(dpi)
 
 rnicsim_folder(rtl_bridge USES rnicsim_sim rnicsim_kits
                PRIVATE rnicsim_nic rnicsim_verilate rnicsim_wave fmt::fmt

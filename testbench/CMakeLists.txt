@@ -1,3 +1,3 @@
-foreach(folder driver net host fabric workloads congestion system scenario app interop tests bench)
+foreach(folder driver net host fabric workloads congestion system scenario app interop tests whole_nic bench)
   add_subdirectory(${folder})
 endforeach()

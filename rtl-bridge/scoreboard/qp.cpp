@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "model/protocol/frame.h"
+
 namespace rnicsim::scoreboard {
 
 using protocol::CqeSyndrome;

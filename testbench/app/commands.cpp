@@ -7,6 +7,7 @@ Command run_command();
 Command list_command();
 Command params_command();
 Command check_command();
+Command vectors_command();
 
 std::vector<Command> all_commands() {
   return {
@@ -15,6 +16,7 @@ std::vector<Command> all_commands() {
       list_command(),      //
       params_command(),    //
       check_command(),     //
+      vectors_command(),   //
   };
 }
 
