@@ -3,16 +3,28 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace rnicsim::scoreboard {
+
+bool Memory::Permit::accepts(std::uint32_t at, std::uint8_t value) const {
+  return any_value || byte(at) == value || std::ranges::any_of(variants, [&](const auto& other) {
+           return other[at - start] == value;
+         });
+}
 
 std::uint32_t Memory::Permit::matching(std::uint32_t at, Bytes written) const {
   std::uint32_t count = 0;
   while (count < written.size() && state(at + count) != State::kWritten &&
-         (any_value || byte(at + count) == written[count])) {
+         accepts(at + count, written[count])) {
     ++count;
   }
   return count;
+}
+
+bool Memory::Permit::is_due(std::uint32_t at, std::uint32_t count) const {
+  const auto first = states.begin() + (at - start);
+  return std::count(first, first + count, State::kDue) != 0;
 }
 
 void Memory::Permit::lower(std::uint32_t at, std::uint32_t count, State to) {
@@ -85,27 +97,59 @@ void Memory::permit_anything(const LandingPtr& landing, const Buffer& buffer, st
   }
 }
 
+void Memory::permit_also(const LandingPtr& landing, const Buffer& buffer, std::uint64_t offset,
+                         Bytes bytes) {
+  const auto add = [&](Page& page, std::uint32_t at, Bytes part, std::size_t) {
+    for (Permit& each : page.permits) {
+      if (each.landing != landing || each.start != at || each.bytes.size() != part.size()) continue;
+      if (!std::ranges::equal(each.bytes, part))
+        each.variants.emplace_back(part.begin(), part.end());
+    }
+  };
+  for (const Buffer::Extent& extent : buffer.part(offset, bytes.size())) {
+    for_each_page(extent.bus_address, bytes.subspan(extent.offset, extent.length), add);
+  }
+}
+
 std::uint32_t Memory::land_run(Page& page, std::uint32_t at, Bytes bytes) {
-  Permit* best = nullptr;
+  using Match = std::pair<Permit*, std::uint32_t>;
+  std::vector<Match> matches;
   std::uint32_t longest = 0;
   for (Permit& each : page.permits) {
-    if (const std::uint32_t count = each.matching(at, bytes); count > longest) {
-      best = &each;
-      longest = count;
+    if (const std::uint32_t count = each.matching(at, bytes); count != 0) {
+      matches.emplace_back(&each, count);
+      longest = std::max(longest, count);
     }
   }
-  if (best == nullptr) return 0;
-  const Order order = best->landing->order;
-  for (Permit& each : page.permits) {
+  std::erase_if(matches, [&](const Match& match) {
+    return match.second != longest && match.first->covers(at + match.second);
+  });
+  if (matches.empty()) return 0;
+
+  Permit& oldest = *matches.front().first;
+  const Order order = oldest.landing->order;
+  const auto is_later = [&](const Match& match) {
+    return order.before(match.first->landing->order);
+  };
+  if (matches.size() == 1 || (oldest.state(at) == State::kDue &&
+                              std::all_of(matches.begin() + 1, matches.end(), is_later))) {
+    const std::uint32_t count = matches.front().second;
     // An earlier write of the same QP must not land on top of this one.
-    if (&each == best || each.landing->order.before(order)) {
-      each.lower(at, longest, State::kWritten);
-    } else if (each.landing->order.stream != order.stream) {
-      const std::uint32_t equal = each.matching(at, bytes);
-      if (equal == longest || !each.covers(at + equal)) each.lower(at, equal, State::kSpare);
+    for (Permit& each : page.permits) {
+      if (&each == &oldest || each.landing->order.before(order))
+        each.lower(at, count, State::kWritten);
+    }
+    store_in(page, at, bytes.first(count), order);
+    return count;
+  }
+  // It could be any QP's: each gets the benefit of the doubt, and may still write.
+  std::set<std::uint64_t> streams;
+  for (const auto& [each, count] : matches) {
+    if (each->is_due(at, count) && streams.insert(each->landing->order.stream).second) {
+      each->lower(at, count, State::kSpare);
     }
   }
-  store_in(page, at, bytes.first(longest), order);
+  store_in(page, at, bytes.first(longest), {});
   return longest;
 }
 
@@ -166,7 +210,7 @@ std::optional<Memory::WrongByte> Memory::misread_in(const Page& page, std::uint3
       if (each->state(at) == State::kDue) overtaken = each;
     }
     if (overtaken != nullptr) {
-      if (overtaken->byte(at) != bytes[index]) return WrongByte{index, overtaken->byte(at)};
+      if (!overtaken->accepts(at, bytes[index])) return WrongByte{index, overtaken->byte(at)};
     } else if (!held(page, at, bytes[index], since, order)) {
       return WrongByte{index, page.bytes[at]};
     }

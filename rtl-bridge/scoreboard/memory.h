@@ -48,6 +48,9 @@ class Memory {
 
   /// Lets the design write `bytes` to `buffer` from `offset`, as far as that is usable.
   void permit(const LandingPtr& landing, const Buffer& buffer, std::uint64_t offset, Bytes bytes);
+  /// Another copy of a packet has come, and may have other bytes. The design may write either.
+  void permit_also(const LandingPtr& landing, const Buffer& buffer, std::uint64_t offset,
+                   Bytes bytes);
   /// Lets it write what it likes, or nothing, to the first `count` bytes of `buffer`.
   void permit_anything(const LandingPtr& landing, const Buffer& buffer, std::size_t count);
   /// Judges a write of the design's, and stores it.
@@ -67,7 +70,7 @@ class Memory {
   static constexpr std::uint32_t kPageBytes = 4096;
   static constexpr std::size_t kStoresRemembered = 1024;  // for each page
 
-  /// A byte is spare if an equal write, which may have been this one, went to another landing.
+  /// A byte is spare once a write has come that may have been its own, or another's.
   enum class State : std::uint8_t { kWritten, kSpare, kDue };
 
   struct Span {
@@ -86,11 +89,14 @@ class Memory {
     std::vector<State> states;
     std::size_t open = 0;
     bool any_value = false;
+    std::vector<std::vector<std::uint8_t>> variants;
 
     [[nodiscard]] State state(std::uint32_t at) const {
       return covers(at) && !landing->closed ? states[at - start] : State::kWritten;
     }
+    [[nodiscard]] bool accepts(std::uint32_t at, std::uint8_t value) const;
     [[nodiscard]] std::uint32_t matching(std::uint32_t at, Bytes written) const;
+    [[nodiscard]] bool is_due(std::uint32_t at, std::uint32_t count) const;
     void lower(std::uint32_t at, std::uint32_t count, State to);
   };
   struct Page {

@@ -145,7 +145,7 @@ void ReliableResponder::judge_answer(Executed& step, Position position, const Pa
     expected.opcode = protocol::Opcode::RcAtomicAcknowledge;
     if (!repeated && packet.headers.opcode == expected.opcode) {
       step.original = packet.headers.original_value;
-      qp_.atomics.answer(step.source.extents.front().bus_address, {stream_, step.first},
+      qp_.atomics.answer(step.buffer.extents.front().bus_address, {stream_, step.first},
                          step.original, qp_.verdict);
     }
     expected.original_value = step.original;
@@ -161,7 +161,7 @@ void ReliableResponder::judge_answer(Executed& step, Position position, const Pa
       segment.last || (kind.last && std::ranges::any_of(step.repeats, ends_here)));
   expected.payload_length = segment.length;
   if (packet.payload.size() != segment.length) return;
-  qp_.compare_payload(step.source, segment.offset, packet.payload, step.since,
+  qp_.compare_payload(step.buffer, segment.offset, packet.payload, step.since,
                       {stream_, step.first});
 }
 

@@ -22,13 +22,17 @@ ReliableResponder::Executed* ReliableResponder::holder_of(Position position) {
 void ReliableResponder::on_request(const Packet& packet) {
   const Position position = position_of(packet.headers.psn, qp_.config.receive_psn, possible_);
   if (position >= possible_) {
-    ahead_.try_emplace(position, Arrival{packet.headers,
-                                         {packet.payload.begin(), packet.payload.end()},
-                                         qp_.receives_posted(),
-                                         qp_.memory.now()});
+    const std::vector<std::uint8_t> payload(packet.payload.begin(), packet.payload.end());
+    Arrival& first = ahead_
+                         .try_emplace(position, Arrival{packet.headers, payload,
+                                                        qp_.receives_posted(), qp_.memory.now()})
+                         .first->second;
+    if (first.payload != payload) first.variants.push_back(payload);
     advance();
   } else if (Executed* step = holder_of(position)) {
     note_repeat(*step, position, packet.headers);
+    if (step->landing && position >= certain_)
+      qp_.memory.permit_also(step->landing, step->buffer, 0, packet.payload);
   }
   if (position > certain_) {
     ++gaps_;
@@ -122,6 +126,9 @@ bool ReliableResponder::execute(const Arrival& arrival) {
                     : packet.has_payload ? place_write(arrival, step)
                                          : accept_for_answer(arrival, step);
   if (!done) return false;
+  for (const std::vector<std::uint8_t>& variant : arrival.variants) {
+    qp_.memory.permit_also(step.landing, step.buffer, 0, variant);
+  }
 
   received_ += headers.payload_length;
   if (packet.last && (send || step.takes_receive)) {
@@ -142,7 +149,8 @@ bool ReliableResponder::execute(const Arrival& arrival) {
 
 bool ReliableResponder::place_send(const Arrival& arrival, Executed& step) {
   const Receive& receive = qp_.receive(receives_used_);
-  qp_.memory.permit(step.landing, receive.buffer, received_, arrival.payload);
+  step.buffer.extents = receive.buffer.part(received_, arrival.payload.size());
+  qp_.memory.permit(step.landing, step.buffer, 0, arrival.payload);
   const CqeSyndrome fault = receive.fault(received_ + arrival.payload.size());
   if (fault == CqeSyndrome::None) return true;
   if (fault == CqeSyndrome::LocalLength) {
@@ -158,8 +166,8 @@ bool ReliableResponder::place_write(const Arrival& arrival, Executed& step) {
   step.range = write_;
   step.rights = kRemoteWrite;
   const protocol::DataSegment part{headers.payload_length, write_.lkey, write_.address + received_};
-  const Buffer buffer = qp_.regions.map({&part, 1}, qp_.config.pd, kRemoteWrite);
-  if (!buffer.ok()) {
+  step.buffer = qp_.regions.map({&part, 1}, qp_.config.pd, kRemoteWrite);
+  if (!step.buffer.ok()) {
     if (!step.takes_receive) return refuse(NakCode::RemoteAccessError);
     return refuse(NakCode::RemoteAccessError,
                   {CqeSyndrome::LocalAccess, CqeSyndrome::LocalProtection});
@@ -168,7 +176,7 @@ bool ReliableResponder::place_write(const Arrival& arrival, Executed& step) {
   if (first && !qp_.regions.allows(write_, qp_.config.pd, kRemoteWrite)) {
     refusals_.push_back({possible_, NakCode::RemoteAccessError});
   }
-  qp_.memory.permit(step.landing, buffer, 0, arrival.payload);
+  qp_.memory.permit(step.landing, step.buffer, 0, arrival.payload);
   return true;
 }
 
@@ -182,15 +190,15 @@ bool ReliableResponder::accept_for_answer(const Arrival& arrival, Executed& step
   step.range = {read ? headers.dma_length : protocol::kAtomicBytes, headers.rkey,
                 headers.virtual_address};
   step.rights = read ? kRemoteRead : kRemoteAtomic;
-  step.source = qp_.regions.map({&step.range, 1}, qp_.config.pd, step.rights);
-  if (!step.source.ok()) return refuse(NakCode::RemoteAccessError);
+  step.buffer = qp_.regions.map({&step.range, 1}, qp_.config.pd, step.rights);
+  if (!step.buffer.ok()) return refuse(NakCode::RemoteAccessError);
   step.end = step.first + protocol::packets_for(step.range.length, qp_.config.mtu);
   step.answered = step.first;
   step.since = arrival.since;
   unanswered_.push_back(step.first);
   if (!read) {
     qp_.atomics.accept(
-        {headers, step.source.extents.front().bus_address, {stream_, step.first}, arrival.since});
+        {headers, step.buffer.extents.front().bus_address, {stream_, step.first}, arrival.since});
   }
   return true;
 }

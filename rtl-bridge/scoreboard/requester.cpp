@@ -121,6 +121,8 @@ void Requester::on_data(Request& request, Position position, const Packet& packe
   if (LandingPtr& landing = request.answers[position]; !landing) {
     landing = std::make_shared<Landing>(Landing{{stream_, position}});
     qp_.memory.permit(landing, request.buffer, segment.offset, data);
+  } else {
+    qp_.memory.permit_also(landing, request.buffer, segment.offset, data);
   }
 }
 

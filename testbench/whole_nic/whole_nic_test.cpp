@@ -198,7 +198,8 @@ TEST_CASE("The scoreboard passes our NIC on a faulty link") {
 }
 
 TEST_CASE("QPs may race for the same bytes and the same word") {
-  Watched nics(options_for(Settings().set("link.loss", GENERATE("0", "0.03"))), 3);
+  Watched nics(options_for(Settings().set("link.loss", GENERATE(as<std::string>{}, "0", "0.03"))),
+               3);
   nics.pair.run([&] {
     sim::Random random(5);
     for (unsigned turn = 0; turn < 400; ++turn) {
