@@ -76,7 +76,7 @@ void NicScoreboard::add_qp(const QpConfig& config) {
   if (config.transport != Transport::Ud) by_peer_.emplace(config.peer.qpn, added);
 }
 
-void NicScoreboard::fail_qp(std::uint32_t qpn) { known(qpn).qp.in_error = true; }
+void NicScoreboard::fail_qp(std::uint32_t qpn) { known(qpn).qp.told_to_fail = true; }
 
 void NicScoreboard::remove_qp(std::uint32_t qpn) {
   const Halves* halves = &known(qpn);
@@ -174,11 +174,11 @@ void NicScoreboard::completion(const Completion& completion) {
       fmt::format("QP {:#x}, {} queue", completion.qpn, completion.receive ? "receive" : "send"));
   if (!completion.receive) {
     return halves.requester.judge_completion(completion,
-                                             qp.in_error || halves.responder().may_fail());
+                                             qp.ending() || halves.responder().may_fail());
   }
   if (qp.receives.empty()) return verdict_.fail("wr_id", "no completion", hex(completion.wr_id));
   verdict_.compare("wr_id", qp.receives.front().wr_id, completion.wr_id);
-  if (completion.status == protocol::CqeSyndrome::Flushed && !qp.in_error &&
+  if (completion.status == protocol::CqeSyndrome::Flushed && !qp.ending() &&
       !halves.responder().may_fail() && !halves.requester.may_fail()) {
     qp.fail_status(protocol::CqeSyndrome::None, completion.status);
   }
@@ -199,7 +199,7 @@ void NicScoreboard::finish() {
     const std::string context = "QP " + hex(qpn);
     owe(context, halves->requester.owed());
     owe(context, halves->responder().owed());
-    if (halves->qp.in_error && !halves->qp.receives.empty()) {
+    if (halves->qp.ending() && !halves->qp.receives.empty()) {
       owe(context, "the flush of receive " + hex(halves->qp.receives.front().wr_id));
     }
   }

@@ -44,7 +44,10 @@ struct Qp {
 
   std::deque<Receive> receives;  ///< posted and not completed
   std::uint64_t receives_done = 0;
-  bool in_error = false;  ///< beyond doubt
+  bool in_error = false;      ///< the design has shown that it is
+  bool told_to_fail = false;  ///< by software; the design may go on for a while
+
+  [[nodiscard]] bool ending() const { return in_error || told_to_fail; }
 
   [[nodiscard]] bool reliable() const { return config.transport == protocol::Transport::Rc; }
   [[nodiscard]] std::uint64_t receives_posted() const { return receives_done + receives.size(); }

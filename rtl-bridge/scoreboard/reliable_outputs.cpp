@@ -209,15 +209,15 @@ void ReliableResponder::judge_failed_receive(CqeSyndrome status) {
 }
 
 std::string ReliableResponder::owed() const {
-  const Position executed = qp_.in_error ? acknowledged_ : certain_;
+  const Position executed = qp_.ending() ? acknowledged_ : certain_;
   for (const Executed& step : executed_) {
     if (step.first >= executed) break;
     if (step.landing && step.landing->due != 0) return "the data of PSN " + psn_at(step.first);
-    if (!step.landing && step.answered != step.end && !qp_.in_error) {
+    if (!step.landing && step.answered != step.end && !qp_.ending()) {
       return "the response with PSN " + psn_at(step.answered);
     }
   }
-  if (qp_.in_error) return {};
+  if (qp_.ending()) return {};
   if (!deliveries_.empty() && deliveries_.front().last < certain_) {
     return "the completion of the message that ends with PSN " + psn_at(deliveries_.front().last);
   }

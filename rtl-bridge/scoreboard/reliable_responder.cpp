@@ -27,6 +27,7 @@ void ReliableResponder::on_request(const Packet& packet) {
                          .try_emplace(position, Arrival{packet.headers, payload,
                                                         qp_.receives_posted(), qp_.memory.now()})
                          .first->second;
+    ++first.copies;
     if (first.payload != payload) first.variants.push_back(payload);
     advance();
   } else if (Executed* step = holder_of(position)) {
@@ -195,6 +196,7 @@ bool ReliableResponder::accept_for_answer(const Arrival& arrival, Executed& step
   step.end = step.first + protocol::packets_for(step.range.length, qp_.config.mtu);
   step.answered = step.first;
   step.since = arrival.since;
+  step.replays = (arrival.copies - 1) * (step.end - step.first);
   unanswered_.push_back(step.first);
   if (!read) {
     qp_.atomics.accept(

@@ -31,6 +31,7 @@ class ReliableResponder final : public Responder {
     std::vector<std::uint8_t> payload;
     std::uint64_t receives_posted = 0;  ///< when its first copy came
     Memory::Tick since = 0;
+    std::uint64_t copies = 0;
     std::vector<std::vector<std::uint8_t>> variants;  ///< later copies' payloads, if they differ
   };
   /// A request packet, or with a READ all the PSNs of its responses.

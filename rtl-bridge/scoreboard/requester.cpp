@@ -278,7 +278,7 @@ std::string Requester::owed() const {
   for (std::size_t index = 0; index < requests_.size(); ++index) {
     const Request& request = requests_[index];
     const std::string id = hex(request.wr_id);
-    const bool stopped = failed_ || qp_.in_error;
+    const bool stopped = failed_ || qp_.ending();
     if (!stopped && request.end > sent_ && request.end <= sendable_) {
       return "the packets of request " + id;
     }

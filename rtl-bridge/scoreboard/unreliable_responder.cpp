@@ -197,7 +197,7 @@ void UnreliableResponder::retire(std::list<Message>::iterator end) {
 }
 
 std::string UnreliableResponder::owed() const {
-  if (qp_.in_error) return {};
+  if (qp_.ending()) return {};
   for (const Write& write : writes_) {
     if (write.certain && write.landing->due != 0) return "the data of a WRITE";
   }
