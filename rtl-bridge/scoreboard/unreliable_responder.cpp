@@ -101,7 +101,9 @@ void UnreliableResponder::on_write(const Packet& packet) {
   }
   if (kind.last) received_ = 0;
   writes_.remove_if([](const Write& each) { return each.landing->due == 0; });
-  writes_.push_back({std::make_shared<Landing>(Landing{{stream_, arrivals_}}), certain});
+  // One that may be dropped is in no sequence, or it would take an equal, later write for its own.
+  const Order order{certain ? stream_ : qp_.memory.new_stream(), arrivals_};
+  writes_.push_back({std::make_shared<Landing>(Landing{order}), certain});
   qp_.memory.permit(writes_.back().landing, buffer, 0, packet.payload);
 }
 

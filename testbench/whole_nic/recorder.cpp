@@ -165,8 +165,8 @@ void Recorder::add_qp(const Qp& qp, const Qp& peer, std::uint32_t first_psn) {
     words += fmt::format(" type=ud qkey={}", kQkey);
   } else {
     const std::uint32_t label = protocol::flow_label_for(qp.number(), peer.number());
-    words += fmt::format("{} type={} flow_label={} udp_source_port={}", peer_words(peer.number()),
-                         options_.qp.type == QpType::kRc ? "rc" : "uc", label,
+    words += fmt::format("{} type={} flow_label=0 udp_source_port={}", peer_words(peer.number()),
+                         options_.qp.type == QpType::kRc ? "rc" : "uc",
                          protocol::udp_source_port_for(label));
   }
   calls.push_back({kAddQp, words});
