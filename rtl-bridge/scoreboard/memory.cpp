@@ -125,6 +125,10 @@ std::uint32_t Memory::land_run(Page& page, std::uint32_t at, Bytes bytes) {
     return match.second != longest && match.first->covers(at + match.second);
   });
   if (matches.empty()) return 0;
+  // Packets that came out of order are permitted out of order.
+  std::sort(matches.begin(), matches.end(), [](const Match& left, const Match& right) {
+    return left.first->landing->order.place < right.first->landing->order.place;
+  });
 
   Permit& oldest = *matches.front().first;
   const Order order = oldest.landing->order;
