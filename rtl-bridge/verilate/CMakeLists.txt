@@ -16,20 +16,23 @@ rnicsim_folder(verilate USES rnicsim_sim PRIVATE fmt::fmt ${CMAKE_DL_LIBS}
 target_compile_definitions(rnicsim_verilate PRIVATE RNICSIM_PREBUILT_DIR="${prebuilt}"
                            RNICSIM_COMPILER="${CMAKE_CXX_COMPILER}")
 
-# The default width is built ahead of time, by the code that builds the others on demand.
+# The default geometry is built ahead of time, by the code that builds the others on demand.
 add_custom_target(rnicsim_prebuilt_rtl)
 find_program(RNICSIM_VERILATOR verilator)
 if(RNICSIM_VERILATOR)
   add_executable(rnicsim_prebuild prebuild_main.cpp)
-  target_link_libraries(rnicsim_prebuild PRIVATE rnicsim_verilate rnicsim_own_main)
+  target_link_libraries(rnicsim_prebuild PRIVATE rnicsim_verilate rnicsim_predictors
+                        rnicsim_own_main)
   rnicsim_warnings(rnicsim_prebuild)
-  foreach(top IN ITEMS builder icrc_insert icrc_check parser)
-    add_custom_command(OUTPUT "${top}.stamp" DEPENDS rnicsim_prebuild "${RNICSIM_VERILATOR}"
-                       COMMAND rnicsim_prebuild ${top} 512 "${RNICSIM_VERILATOR}"
-                       COMMAND "${CMAKE_COMMAND}" -E touch "${top}.stamp"
-                       COMMENT "Verilating ${top}" VERBATIM)
-    target_sources(rnicsim_prebuilt_rtl PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${top}.stamp")
-  endforeach()
+  set(launcher "")
+  if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "^[^;]*ccache$")
+    set(launcher "${CMAKE_CXX_COMPILER_LAUNCHER}")
+  endif()
+  add_custom_command(OUTPUT prebuilt.stamp DEPENDS rnicsim_prebuild "${RNICSIM_VERILATOR}"
+                     COMMAND rnicsim_prebuild "${RNICSIM_VERILATOR}" ${launcher}
+                     COMMAND "${CMAKE_COMMAND}" -E touch prebuilt.stamp
+                     COMMENT "Verilating the reference RTL" VERBATIM)
+  target_sources(rnicsim_prebuilt_rtl PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/prebuilt.stamp")
 else()
   message(STATUS "Verilator not found: --rtl is off until it is installed")
 endif()

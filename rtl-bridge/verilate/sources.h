@@ -22,6 +22,12 @@ Sources reference_sources();
 /// The .sv and .svh files of a folder. Throws InputError if it has none or cannot be read.
 Sources read_sources(const std::string& folder);
 
+/// The files that module `top` needs, each after those that it needs itself.
+Sources used_by(const Sources& sources, const std::string& top);
+
+/// The modules that `files` declare and none of them instantiates.
+std::vector<std::string> top_modules(const std::vector<SourceFile>& files);
+
 /// What is compiled with every Verilated module: rtl-bridge/verilate/shim.
 std::vector<SourceFile> shim_files();
 

@@ -3,20 +3,16 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "model/sim/error.h"
 
 namespace rnicsim::rtl {
-namespace {
 
-std::string shape(std::uint32_t bits, SignalKind direction) {
-  return fmt::format("a {}-bit {}", bits, direction == SignalKind::kInput ? "input" : "output");
-}
-
-}  // namespace
-
-ModuleLibrary::ModuleLibrary(const Design& design)
-    : description_("module " + design.top + " of " + design.sources.origin) {
-  const std::string path = shared_object_for(design);
+ModuleLibrary::ModuleLibrary(const BuildSpec& spec, std::vector<std::string> tables)
+    : description_("module " + spec.top + " of " + spec.sources.origin),
+      tables_(std::move(tables)) {
+  const std::string path = shared_object_for(spec);
   if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
     api_ = static_cast<const ModuleApi*>(dlsym(library, kModuleApiSymbol));
   }
@@ -26,31 +22,32 @@ ModuleLibrary::ModuleLibrary(const Design& design)
   }
 }
 
-VerilatedModule::VerilatedModule(const ModuleLibrary& library)
-    : library_(library), instance_(library.api_->create()) {
+const char* ModuleLibrary::find_table(const void* library, const char* name) {
+  namespace fs = std::filesystem;
+  thread_local std::string found;
+  for (const fs::path place : static_cast<const ModuleLibrary*>(library)->tables_) {
+    found = place.filename() == fs::path(name).filename() ? place : place / name;
+    if (std::error_code error; fs::is_regular_file(found, error)) return found.c_str();
+  }
+  return name;
+}
+
+VerilatedModule::VerilatedModule(ModuleLibrary library)
+    : library_(std::move(library)),
+      eval_(library_.api_->eval),
+      instance_(library_.api_->create(ModuleLibrary::find_table, &library_)) {
   std::uint32_t count = 0;
-  const SignalInfo* table = library.api_->signals(instance_, &count);
+  const SignalInfo* table = library_.api_->signals(instance_, &count);
   signals_ = {table, count};
 }
 
 VerilatedModule::~VerilatedModule() { library_.api_->destroy(instance_); }
 
-std::uint8_t* VerilatedModule::port(const std::string& name, std::uint32_t bits,
-                                    SignalKind direction) const {
-  std::string known;
-  for (const SignalInfo& signal : signals_) {
-    if (signal.kind == SignalKind::kRegister) continue;
-    known += (known.empty() ? "" : ", ") + std::string(signal.name);
-    if (signal.name != name) continue;
-    if (signal.bits == bits && signal.kind == direction) {
-      return static_cast<std::uint8_t*>(signal.data);
-    }
-    throw sim::InputError(fmt::format("port {} of {} is {}, but must be {}", name,
-                                      library_.description_, shape(signal.bits, signal.kind),
-                                      shape(bits, direction)));
+void VerilatedModule::write_coverage(const std::string& path) const {
+  if (const char* reason = library_.api_->write_coverage(instance_, path.c_str())) {
+    throw sim::InputError(
+        fmt::format("cannot write the coverage of {} to '{}': {}", description(), path, reason));
   }
-  throw sim::InputError(
-      fmt::format("{} has no port {}; it has {}", library_.description_, name, known));
 }
 
 }  // namespace rnicsim::rtl

@@ -15,12 +15,18 @@ struct SignalInfo {
   SignalKind kind;
 };
 
+/// The path under which to open a file that the RTL reads. It lasts until the next call.
+using FindFile = const char* (*)(const void* finder, const char* name);
+
 struct ModuleApi {
-  void* (*create)();
+  void* (*create)(FindFile find, const void* finder);
   void (*destroy)(void* module);
   const SignalInfo* (*signals)(void* module, std::uint32_t* count);
   /// Settles the logic. Returns null, or why the RTL has stopped: $finish, an assertion, a loop.
   const char* (*eval)(void* module);
+  /// Returns null, or why it could not.
+  const char* (*write_coverage)(void* module, const char* path);
+  const char* warnings;  ///< what Verilator said
 };
 
 /// The one exported symbol, a ModuleApi.
