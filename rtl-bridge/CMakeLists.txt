@@ -1,12 +1,11 @@
-foreach(folder edge predictors kits verilate)
+foreach(folder edge predictors kits verilate binding pins)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(scoreboard)
 add_subdirectory(dpi)
 
-rnicsim_folder(rtl_bridge USES rnicsim_sim rnicsim_kits
-               PRIVATE rnicsim_nic rnicsim_verilate rnicsim_wave fmt::fmt
-               TESTS_USE rnicsim_nic rnicsim_verilate)
+rnicsim_folder(rtl_bridge USES rnicsim_sim rnicsim_kits rnicsim_pins
+               PRIVATE rnicsim_nic rnicsim_wave fmt::fmt TESTS_USE rnicsim_nic)
 add_dependencies(rnicsim_rtl_bridge rnicsim_prebuilt_rtl)
 
 if(TARGET rtl_bridge_test)

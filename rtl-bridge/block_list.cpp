@@ -1,32 +1,22 @@
 // The names and settings that users see.
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "model/sim/error.h"
 #include "model/sim/params.h"
+#include "rtl-bridge/binding/binding.h"
 #include "rtl-bridge/cosim.h"
+#include "rtl-bridge/design.h"
+#include "traces/text/units.h"
 
 namespace rnicsim::rtl {
 namespace {
 
-constexpr std::array<BlockInfo, 3> kBlocks = {{
-    {"builder", "packet builder: a descriptor and a payload in, a RoCE frame out"},
-    {"icrc", "ICRC inserter and checker"},
-    {"parser", "packet parser: a frame in, its payload and a checked descriptor out"},
-}};
-
-std::string trimmed(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(' ');
-  if (first == std::string_view::npos) return {};
-  return std::string(text.substr(first, text.find_last_not_of(' ') + 1 - first));
-}
-
 void check_name(const std::string& name) {
   std::vector<std::string> known = {"all"};
-  std::string choices = "all";
-  for (const BlockInfo& block : kBlocks) choices += ", " + known.emplace_back(block.name);
+  for (const BlockInfo& block : reference_blocks()) known.emplace_back(block.name);
   if (std::ranges::find(known, name) != known.end()) return;
+  const std::string choices = listed(known) + ", or give a binding file";
   if (name.empty()) throw sim::InputError("an RTL block name is missing; choose from " + choices);
   throw sim::InputError("unknown RTL block '" + name + "'; did you mean '" +
                         sim::nearest(name, known) + "'? Choose from " + choices);
@@ -39,21 +29,31 @@ void CosimParams::declare(sim::ParamSet& params) {
               "run the model beside each RTL block and compare them in every cycle");
 }
 
-std::span<const BlockInfo> reference_blocks() { return kBlocks; }
+std::span<const BlockInfo> reference_blocks() {
+  static const std::vector<BlockInfo> blocks = [] {
+    std::vector<BlockInfo> all;
+    for (const BlockKit& kit : all_kits()) {
+      if (!kit.modules.empty()) all.push_back({kit.name, kit.description});
+    }
+    return all;
+  }();
+  return blocks;
+}
 
 std::vector<std::string> parse_blocks(std::string_view list) {
   std::set<std::string, std::less<>> named;
   for (std::size_t begin = 0; begin <= list.size();) {
     const std::size_t end = std::min(list.find(',', begin), list.size());
-    const std::string name = sim::lower_case(trimmed(list.substr(begin, end - begin)));
-    check_name(name);
-    named.insert(name);
+    const std::string_view word = trimmed(list.substr(begin, end - begin));
+    if (!names_binding(word)) check_name(plain(word));
+    named.insert(names_binding(word) ? std::string(word) : plain(word));
     begin = end + 1;
   }
   std::vector<std::string> blocks;
-  for (const BlockInfo& block : kBlocks) {
+  for (const BlockInfo& block : reference_blocks()) {
     if (named.contains("all") || named.contains(block.name)) blocks.emplace_back(block.name);
   }
+  std::ranges::copy_if(named, std::back_inserter(blocks), names_binding);
   return blocks;
 }
 

@@ -1,132 +1,218 @@
 #include "rtl-bridge/cosim.h"
 
-#include <sysc/kernel/sc_simcontext.h>
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <deque>
 #include <optional>
 
-#include "rtl-bridge/interfaces.h"
+#include "model/nic/nic_params.h"
 #include "rtl-bridge/parser_rules.h"
+#include "rtl-bridge/pins/edge_tap.h"
 #include "rtl-bridge/rtl_block.h"
-#include "rtl-bridge/waveform.h"
+#include "rtl-bridge/stage_edge.h"
 
 namespace rnicsim::rtl {
 namespace {
 
-/// A top module of the RTL, and the name under which users choose it.
-struct Top {
-  const char* module;
-  const char* block;
-};
-constexpr Top kBuilder = {"builder", "builder"};
-constexpr Top kIcrcInsert = {"icrc_insert", "icrc"};
-constexpr Top kIcrcCheck = {"icrc_check", "icrc"};
-constexpr Top kParser = {"parser", "parser"};
-
-void check_width(std::uint32_t bits) {
-  if (bits == 64 || bits == 128 || bits == 256 || bits == 512) return;
-  throw sim::InputError(
-      "the RTL is 64, 128, 256 or 512 bits wide, but nic.width_bits (from the profile, or --set) "
-      "is " +
-      std::to_string(bits));
+/// Why the RTL of a block cannot stand in for it; empty if it can.
+std::string objection(const BlockKit& block, const NicParams& params) try {
+  for (const ModuleKit* module : block.modules) (void)module->geometry(params);
+  return {};
+} catch (const sim::InputError& error) {
+  return error.what();
 }
 
-/// What a module made now under `name` will be called.
-std::string full_name(const char* name) {
-  const sc_core::sc_object* parent = sc_core::sc_get_curr_simcontext()->active_object();
-  return parent == nullptr ? name : std::string(parent->name()) + "." + name;
+NicParams params_for(const CosimOptions& options) {
+  if (options.nic != nullptr) return *options.nic;
+  NicParams params;
+  params.width_bits = options.width_bits;
+  return params;
+}
+
+/// The neighbours in a NIC need every output, and only the RTL can make one that is judged.
+void check_fits_system(const Design& design) {
+  for (std::uint32_t index = 0; index < design.edge().interfaces.size(); ++index) {
+    const Interface& interface = design.edge().interfaces[index];
+    if (!interface.judged ||
+        design.built().binding.interfaces[index].role == InterfaceBinding::Role::kMapped) {
+      continue;
+    }
+    throw sim::InputError(
+        fmt::format("{}: a NIC cannot run without interface {}, which is not bound",
+                    design.built().binding.path, interface.name));
+  }
 }
 
 }  // namespace
 
-class Cosim::Factory final : public BlockFactory {
+class Cosim::Factory final : public BlockFactory, Site {
  public:
-  Factory(sim::Wheel& wheel, const CosimParams& params, const CosimOptions& options)
-      : params_(params) {
-    if (!options.blocks.empty()) load_libraries(options);
+  Factory(const CosimParams& params, const CosimOptions& options)
+      : params_(params), options_(options), nic_(params_for(options)) {
+    load_designs();
     // Second, so that Ctrl-C during a build leaves no unfinished file.
-    if (!options.wave_path.empty()) waveform_.emplace(wheel, options.wave_path);
+    if (!options.wave_path.empty()) waveform_.emplace(options.wave_path);
   }
 
   Made make_builder(const char* name, sim::Clock& clock, const Builder::Ports& ports) override {
-    return make<Builder>(kBuilder, name, clock, ports);
+    return make_stage<Builder>("builder", name, clock, ports);
   }
   Made make_icrc_insert(const char* name, sim::Clock& clock,
                         const IcrcInsert::Ports& ports) override {
-    return make<IcrcInsert>(kIcrcInsert, name, clock, ports);
+    return make_stage<IcrcInsert>("icrc_insert", name, clock, ports);
   }
   Made make_icrc_check(const char* name, sim::Clock& clock,
                        const IcrcCheck::Ports& ports) override {
-    return make<IcrcCheck>(kIcrcCheck, name, clock, ports);
+    return make_stage<IcrcCheck>("icrc_check", name, clock, ports);
   }
   Made make_parser(const char* name, sim::Clock& clock, const Parser::Ports& ports) override {
-    if (libraries_.contains(kParser.module)) enforce_parser_rules(full_name(name), ports);
-    return make<Parser>(kParser, name, clock, ports);
+    if (designs_.contains("parser")) enforce_parser_rules(full_name(name), ports);
+    return make_stage<Parser>("parser", name, clock, ports);
+  }
+
+  std::vector<Made> splice(const WiredBlocks& blocks) override {
+    std::vector<Made> made;
+    nic_name_ = full_name("");
+    for (const BlockKit& block : all_kits()) {
+      const auto needed = [this](const ModuleKit* module) {
+        return designs_.contains(module->rules().name) || tapped(module->rules().name);
+      };
+      if (block.splice != nullptr && (std::ranges::any_of(block.modules, needed) ||
+                                      (waveform_ && objection(block, blocks.params).empty()))) {
+        made.push_back(block.splice(blocks, *this));
+      }
+    }
+    return made;
   }
 
   void finish() {
     if (waveform_) waveform_->close();
-    const auto failed = [](const auto& entry) { return entry.second->totals().mismatches != 0; };
-    if (std::ranges::any_of(made_, failed)) return;
-    for (const auto& [block, adapter] : made_) adapter->check_nothing_owed();
+    const auto failed = [](const Placed& placed) { return placed.dut.totals().mismatches != 0; };
+    if (std::ranges::any_of(placed_, failed)) return;
+    for (Placed& placed : placed_) placed.dut.check_nothing_owed();
   }
 
   [[nodiscard]] std::map<std::string, BlockTotals> totals() const {
     std::map<std::string, BlockTotals> sums;
-    for (const auto& [block, adapter] : made_) {
-      const BlockTotals part = adapter->totals();
-      BlockTotals& sum = sums[block];
-      sum = {sum.compared + part.compared, sum.mismatches + part.mismatches, sum.beats + part.beats,
-             sum.cycles + part.cycles};
-    }
+    for (const Placed& placed : placed_) sums[placed.block] += placed.dut.totals();
     return sums;
   }
 
  private:
-  void load_libraries(const CosimOptions& options) {
-    check_width(options.width_bits);
-    const Sources sources =
-        options.source_dir.empty() ? reference_sources() : read_sources(options.source_dir);
-    for (const Top& top : {kBuilder, kIcrcInsert, kIcrcCheck, kParser}) {
-      if (std::ranges::find(options.blocks, top.block) == options.blocks.end()) continue;
-      libraries_.emplace(top.module, Design{sources, top.module, options.width_bits});
+  struct Placed {
+    Placed(const Design& design, const std::string& subject, const DutOptions& options)
+        : block(design.kit().rules().block), dut(design, subject, options) {}
+
+    std::string block;
+    Dut dut;
+  };
+
+  /// A binding takes its module from the reference RTL, if that is chosen too.
+  void load_designs() {
+    for (const std::string& path : options_.blocks) {
+      if (!names_binding(path)) continue;
+      const Design design = Design::load(path, nic_).front();
+      check_fits_system(design);
+      if (!designs_.emplace(design.kit().rules().name, design).second) {
+        throw sim::InputError(fmt::format("{}: another binding already stands for {}", path,
+                                          design.kit().rules().name));
+      }
+      for (const std::string& note : design.notes()) fmt::print(stderr, "{}: {}\n", path, note);
     }
+    const bool all = std::ranges::all_of(reference_blocks(), [this](const BlockInfo& block) {
+      return std::ranges::count(options_.blocks, block.name) != 0;
+    });
+    for (const BlockKit& block : all_kits()) {
+      if (std::ranges::count(options_.blocks, block.name) != 0) load_reference(block, all);
+    }
+  }
+
+  void load_reference(const BlockKit& block, bool among_all) {
+    if (among_all && block.splice != nullptr) {
+      if (const std::string why = objection(block, nic_); !why.empty()) {
+        fmt::print(stderr, "{} stays a model: {}\n", block.name, why);
+        return;
+      }
+    }
+    for (const ModuleKit* module : block.modules) {
+      if (designs_.contains(module->rules().name)) continue;
+      designs_.emplace(module->rules().name, Design(*module, nic_, {options_.source_dir}));
+    }
+  }
+
+  [[nodiscard]] bool tapped(std::string_view module) const {
+    return options_.tap && options_.tapped_module == module;
   }
 
   template <class Model>
-  Made make(const Top& top, const char* name, sim::Clock& clock,
-            const typename Model::Ports& ports) {
-    const auto library = libraries_.find(top.module);
-    if (library == libraries_.end()) {
-      if (waveform_) record_model(*waveform_, name, clock, ports);
+  Made make_stage(const char* module, const char* name, sim::Clock& clock,
+                  const typename Model::Ports& ports) {
+    const bool replaced = designs_.contains(module);
+    if (!replaced && !waveform_ && !tapped(module))
       return std::make_unique<Model>(name, clock, ports);
-    }
-    // The model keeps the plain name, so that its counters are where they always are.
-    auto adapter = std::make_unique<RtlBlock>((std::string(name) + "_rtl").c_str(), clock,
-                                              full_name(name), library->second, params_.scoreboard);
-    const typename Model::Ports shadows = join(*adapter, ports);
-    if (params_.scoreboard) adapter->adopt(std::make_unique<Model>(name, clock, shadows));
-    if (waveform_) adapter->record_in(*waveform_);
-    made_.emplace_back(top.block, adapter.get());
-    return adapter;
+    const ModuleKit& kit = module_kit(module);
+    auto edge = std::make_unique<StageEdge>((std::string(name) + "_edge").c_str(), clock, kit,
+                                            replaced, ports);
+    edge->keep(place_as(full_name(name), kit, clock, edge->streams(), [&](EdgeStreams& streams) {
+      return replaced ? kit.make_golden(name, clock, nic_, streams)
+                      : std::make_unique<Model>(name, clock, ports);
+    }));
+    return edge;
   }
 
-  template <class Ports>
-  static void record_model(Waveform& waveform, const char* name, const sim::Clock& clock,
-                           const Ports& ports) {
-    auto pins = std::make_unique<ModelPins>([&waveform] { waveform.catch_up(); });
-    join(*pins, ports);
-    waveform.add_track(full_name(name), clock, std::move(pins));
+  Made place(const ModuleKit& module, sim::Clock& clock, EdgeStreams& streams,
+             const MakeGolden& golden) override {
+    return place_as(nic_name_ + std::string(module.rules().name), module, clock, streams, golden);
+  }
+
+  Made place_as(const std::string& subject, const ModuleKit& module, sim::Clock& clock,
+                EdgeStreams& streams, const MakeGolden& golden) {
+    const TransactionListener listener = [this, subject](const Transaction& transaction) {
+      options_.tap(subject, transaction);
+    };
+    const bool listens = tapped(module.rules().name);
+    if (const auto design = designs_.find(module.rules().name); design != designs_.end()) {
+      const DutOptions options{.scoreboard = params_.scoreboard,
+                               .shared_waveform = waveform_ ? &*waveform_ : nullptr};
+      Dut& dut = placed_.emplace_back(design->second, subject, options).dut;
+      if (listens) dut.on_transaction.listen(listener);
+      return dut.place(clock, streams, golden);
+    }
+    for (std::uint32_t index = 0; listens && index < streams.edge().interfaces.size(); ++index) {
+      tap(streams, index, listener);
+    }
+    if (waveform_) record_model(*waveform_, subject, clock, streams);
+    return golden(streams);
+  }
+
+  static void record_model(Waveform& waveform, const std::string& subject, const sim::Clock& clock,
+                           EdgeStreams& streams) {
+    const auto catch_up = [&waveform, &clock] { waveform.record_before(clock.wheel().now()); };
+    waveform.add_track(subject, clock, std::make_unique<ModelPins>(streams, catch_up));
   }
 
   CosimParams params_;
+  CosimOptions options_;
+  NicParams nic_;
+  std::string nic_name_;  // with a dot at its end
   std::optional<Waveform> waveform_;
-  std::map<std::string, ModuleLibrary> libraries_;  // by top module
-  std::vector<std::pair<std::string, RtlBlock*>> made_;
+  std::map<std::string_view, Design> designs_;  // by golden module
+  std::deque<Placed> placed_;
 };
 
-Cosim::Cosim(sim::Wheel& wheel, const CosimParams& params, const CosimOptions& options)
-    : factory_(std::make_unique<Factory>(wheel, params, options)) {}
+void BlockTotals::operator+=(const BlockTotals& other) {
+  compared += other.compared;
+  mismatches += other.mismatches;
+  beats += other.beats;
+  cycles += other.cycles;
+  for (const auto& [name, count] : other.waived) waived[name] += count;
+  for (const auto& [name, count] : other.unmapped) unmapped[name] += count;
+}
+
+Cosim::Cosim(sim::Wheel& /*wheel*/, const CosimParams& params, const CosimOptions& options)
+    : factory_(std::make_unique<Factory>(params, options)) {}
 
 Cosim::~Cosim() = default;
 

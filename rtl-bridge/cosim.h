@@ -32,7 +32,8 @@ struct BlockInfo {
 /// The blocks that have reference RTL.
 std::span<const BlockInfo> reference_blocks();
 
-/// The blocks that "all" or "a,b" names, each once, in the order of reference_blocks(). Throws
+/// The blocks that "all" or "a,b" names, each once, in the order of reference_blocks(), and then
+/// the binding files that it names. Throws
 /// InputError for an empty or unknown name.
 std::vector<std::string> parse_blocks(std::string_view list);
 
@@ -41,7 +42,7 @@ struct CosimOptions {
   std::uint32_t width_bits = 512;
   std::string source_dir;  ///< a folder of .sv files; empty for the reference RTL
   std::string wave_path;   ///< a .fst or .vcd file; empty for no waveform
-  /// If given, all RTL is built before anything else is made. Needed only by the constructor.
+  /// The NICs' parameters; if null, the default ones at `width_bits`. They are copied.
   const NicParams* nic = nullptr;
   /// A top module, model or RTL, whose transactions go to `tap` in every NIC: an input once it is
   /// taken whole, an output once it is written whole. `subject` is such as "nic0.builder".

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/sim/probe.h"
+#include "rtl-bridge/binding/binding.h"
 #include "rtl-bridge/cosim.h"
 #include "rtl-bridge/design.h"
 #include "rtl-bridge/failure.h"
@@ -14,10 +15,6 @@
 namespace rnicsim::rtl {
 
 class Waveform;
-
-/// "exact", "in-order", "per-qp", "latency MOST" or "latency LEAST..MOST". Throws InputError.
-Comparison parse_comparison(std::string_view text);
-std::string to_string(const Comparison& comparison);
 
 struct DutOptions {
   bool scoreboard = true;
@@ -66,6 +63,8 @@ class Dut {
   /// Call it when the wheel has gone idle, while the block exists. Throws RtlFailure if an input
   /// was never taken, an output is owed or unfinished, or nothing at all was compared.
   void finish();
+  /// The same, but comparing nothing is allowed.
+  void check_nothing_owed();
   /// Completes the waveform. Call it after a failure too.
   void close_waveform();
   [[nodiscard]] std::vector<WaveSignal> wave_signals() const;

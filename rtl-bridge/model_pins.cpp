@@ -4,29 +4,31 @@
 
 namespace rnicsim::rtl {
 
-const Handshake& ModelPins::Interface::handshake() const {
-  return std::visit([](const Handshake& either) -> const Handshake& { return either; }, pins);
-}
+ModelPins::Lane::Lane(PinBank& bank, const Interface& interface, const InterfaceBinding& ports)
+    : wiring(bank, interface, ports),
+      is_input(interface.direction == Interface::Direction::kInput) {}
 
-ModelPins::Beat& ModelPins::Interface::queue(sim::Cycle written) {
-  if (!is_input) transfers.push({written, 1});
+ModelPins::Beat& ModelPins::Lane::queue(sim::Cycle written) {
+  const sim::Cycle visible = is_input ? written + 1 : written;
+  if (!is_input || !wiring.channels[0].ready) transfers.push({visible, 1});
   Beat& beat = beats.append();
-  beat.visible = is_input ? written + 1 : written;
+  beat.visible = visible;
   return beat;
 }
 
-void ModelPins::Interface::show(sim::Cycle cycle) {
-  const bool valid = !beats.empty() && beats.front().visible <= cycle;
-  const bool ready = valid && !transfers.empty() && transfers.front().first == cycle;
-  *handshake().valid = valid ? 1 : 0;
-  *handshake().ready = ready ? 1 : 0;
+void ModelPins::Lane::show(sim::Cycle cycle) {
+  const Channel& channel = wiring.channels[0];
+  valid = !beats.empty() && beats.front().visible <= cycle;
+  ready = valid && !transfers.empty() && transfers.front().first <= cycle;
+  if (channel.valid) channel.valid.drive(valid);
+  if (channel.ready) channel.ready.drive(ready);
   if (!valid) return;
 
   const Beat& beat = beats.front();
-  if (const auto* bytes = std::get_if<BytePins>(&pins)) {
-    bytes->show(beat.bytes, beat.last, beat.error);
+  if (wiring.beats) {
+    wiring.beats->show(beat.bytes, false, beat.last, beat.error);
   } else {
-    std::ranges::copy(beat.bytes, std::get<ItemPins>(pins).data);
+    std::copy_n(beat.bytes.begin(), (channel.packed.bits + 7) / 8, channel.packed.data);
   }
   if (!ready) return;
   beats.pop();
@@ -35,43 +37,50 @@ void ModelPins::Interface::show(sim::Cycle cycle) {
   if (!run) transfers.pop();
 }
 
-ModelPins::Interface& ModelPins::add(const std::variant<BytePins, ItemPins>& pins,
-                                     SignalKind direction, sim::StreamBase& stream) {
-  Interface& interface = *interfaces_.emplace_back(
-      std::make_unique<Interface>(Interface{pins, direction == SignalKind::kInput}));
-  if (interface.is_input) {
-    stream.on_take.listen([&interface](sim::Run run) { interface.transfers.push(run); });
+ModelPins::ModelPins(EdgeStreams& streams, std::function<void()> on_activity)
+    : on_activity_(std::move(on_activity)),
+      edge_(streams.edge()),
+      binding_(reference_binding("", edge_, {})) {
+  for (std::uint32_t index = 0; index < edge_.interfaces.size(); ++index) {
+    const bool packets = edge_.interfaces[index].kind == Interface::Kind::kPackets;
+    if (packets) binding_.interfaces[index].data_bits = 8 * streams.packets(index).width();
+    Lane& lane = lanes_.emplace_back(bank_, edge_.interfaces[index], binding_.interfaces[index]);
+    packets ? listen(lane, streams.packets(index)) : listen(lane, streams.records(index));
+    if (lane.is_input && lane.wiring.channels[0].ready) {
+      streams.stream(index).on_take.listen([&lane](sim::Run run) { lane.transfers.push(run); });
+    }
   }
-  return interface;
 }
 
-sim::ByteStream& ModelPins::listen(const char* name, SignalKind direction,
-                                   sim::ByteStream& stream) {
-  const std::uint32_t width = stream.width();
-  Interface& interface = add(BytePins(bank_, name, direction, width), direction, stream);
-  stream.on_write.listen([this, &interface, width](const sim::Burst& burst) {
+void ModelPins::listen(Lane& lane, sim::ByteStream& stream) {
+  stream.on_write.listen([this, &lane, width = stream.width()](const sim::Burst& burst) {
     on_activity_();
     for (std::uint32_t i = 0; i < burst.run.beats; ++i) {
       const std::uint32_t begin = burst.begin + i * width;
       const std::uint32_t end = std::min(begin + width, burst.end);
-      Beat& beat = interface.queue(burst.run.first + i);
+      Beat& beat = lane.queue(burst.run.first + i);
       beat.bytes.assign(burst.packet() + begin, burst.packet() + end);
       beat.last = burst.last && end == burst.end;
       beat.error = burst.error;
     }
   });
-  return stream;
+}
+
+void ModelPins::listen(Lane& lane, RecordStream& stream) {
+  stream.on_write.listen([this, &lane](sim::Cycle cycle, const Record& record) {
+    on_activity_();
+    lane.queue(cycle).bytes.assign(record.begin(), record.end());
+  });
 }
 
 sim::Cycle ModelPins::next_cycle() const {
   sim::Cycle next = sim::kNever;
-  for (const auto& interface : interfaces_) {
-    const Handshake& pins = interface->handshake();
-    if (pins.transfers()) return shown_ + 1;
-    if (*pins.valid == 0 && !interface->beats.empty()) {
-      next = std::min(next, interface->beats.front().visible);
-    } else if (!interface->transfers.empty()) {
-      next = std::min(next, interface->transfers.front().first);
+  for (const Lane& lane : lanes_) {
+    if (lane.ready) return shown_ + 1;
+    if (!lane.valid && !lane.beats.empty()) {
+      next = std::min(next, lane.beats.front().visible);
+    } else if (!lane.transfers.empty()) {
+      next = std::min(next, lane.transfers.front().first);
     }
   }
   return next;
@@ -79,7 +88,7 @@ sim::Cycle ModelPins::next_cycle() const {
 
 void ModelPins::show(sim::Cycle cycle) {
   shown_ = cycle;
-  for (const auto& interface : interfaces_) interface->show(cycle);
+  for (Lane& lane : lanes_) lane.show(cycle);
 }
 
 }  // namespace rnicsim::rtl

@@ -1,14 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
-#include <memory>
-#include <variant>
 #include <vector>
 
-#include "model/sim/stream.h"
-#include "rtl-bridge/pins.h"
-#include "rtl-bridge/watcher.h"
+#include "rtl-bridge/kits/edge_streams.h"
+#include "rtl-bridge/pins/wiring.h"
 
 namespace rnicsim::rtl {
 
@@ -18,24 +16,7 @@ namespace rnicsim::rtl {
 class ModelPins {
  public:
   /// `on_activity` is called before more beats are queued, so that old ones can be shown first.
-  explicit ModelPins(std::function<void()> on_activity) : on_activity_(std::move(on_activity)) {}
-
-  /// As in RtlBlock, but each returns `stream` itself.
-  sim::ByteStream& input(const char* interface, sim::ByteStream& stream) {
-    return listen(interface, SignalKind::kInput, stream);
-  }
-  sim::ByteStream& output(const char* interface, sim::ByteStream& stream,
-                          const ByteNamer& /*namer*/) {
-    return listen(interface, SignalKind::kOutput, stream);
-  }
-  template <class T>
-  sim::ItemStream<T>& input(const char* interface, sim::ItemStream<T>& stream) {
-    return listen(interface, SignalKind::kInput, stream);
-  }
-  template <class T>
-  sim::ItemStream<T>& output(const char* interface, sim::ItemStream<T>& stream) {
-    return listen(interface, SignalKind::kOutput, stream);
-  }
+  ModelPins(EdgeStreams& streams, std::function<void()> on_activity);
 
   [[nodiscard]] const PinBank& bank() const { return bank_; }
   /// The next cycle in which a pin is known to change, or kNever. Final once it is in the past.
@@ -51,36 +32,28 @@ class ModelPins {
     bool error = false;
   };
 
-  struct Interface {
-    std::variant<BytePins, ItemPins> pins;
-    bool is_input = false;
-    sim::Ring<Beat> beats;
-    sim::Ring<sim::Run> transfers;
+  struct Lane {
+    Lane(PinBank& bank, const Interface& interface, const InterfaceBinding& ports);
 
-    [[nodiscard]] const Handshake& handshake() const;
     Beat& queue(sim::Cycle written);
     void show(sim::Cycle cycle);
+
+    Wiring wiring;
+    bool is_input;
+    bool valid = false;
+    bool ready = false;
+    sim::Ring<Beat> beats;
+    sim::Ring<sim::Run> transfers;
   };
 
-  Interface& add(const std::variant<BytePins, ItemPins>& pins, SignalKind direction,
-                 sim::StreamBase& stream);
-  sim::ByteStream& listen(const char* name, SignalKind direction, sim::ByteStream& stream);
-
-  template <class T>
-  sim::ItemStream<T>& listen(const char* name, SignalKind direction, sim::ItemStream<T>& stream) {
-    Interface& interface = add(ItemPins(bank_, name, direction, layout_of<T>()), direction, stream);
-    stream.on_write.listen([this, &interface](sim::Cycle cycle, const T& value) {
-      on_activity_();
-      Beat& beat = interface.queue(cycle);
-      beat.bytes.resize(layout_of<T>().bytes());
-      pack(value, beat.bytes.data());
-    });
-    return stream;
-  }
+  void listen(Lane& lane, sim::ByteStream& stream);
+  void listen(Lane& lane, RecordStream& stream);
 
   std::function<void()> on_activity_;
+  Edge edge_;
+  Binding binding_;
   PinBank bank_;
-  std::vector<std::unique_ptr<Interface>> interfaces_;
+  std::deque<Lane> lanes_;
   sim::Cycle shown_ = 0;
 };
 

@@ -1,112 +1,125 @@
+// The work of each cycle.
 #include "rtl-bridge/rtl_block.h"
 
 #include <fmt/core.h>
 
-#include "rtl-bridge/waveform.h"
+#include <algorithm>
 
 namespace rnicsim::rtl {
 
-// The late phase puts the adapter after the model, whose transfers of a cycle are then known.
-RtlBlock::RtlBlock(const sc_core::sc_module_name& name, sim::Clock& clock, std::string subject,
-                   const ModuleLibrary& library, bool scoreboard)
-    : Block(name, clock, sim::Phase::kLate),
-      subject_(std::move(subject)),
-      scoreboard_(scoreboard),
-      module_(library),
-      clk_(module_.port("clk_i", 1, SignalKind::kInput)),
-      rst_n_(bank_.add("rst_n", 1, SignalKind::kInput)),
-      idle_(bank_.add("idle_", 1, SignalKind::kOutput)) {}
-
-sim::ByteStream& RtlBlock::input(const char* interface, sim::ByteStream& stream) {
-  stream.connect_reader(*this);
-  const BytePins pins(bank_, interface, SignalKind::kInput, stream.width());
-  add<ByteInput>(interface, pins, stream, allowance_);
-  return watch<ByteInputWatcher>(stream);
-}
-
-sim::ByteStream& RtlBlock::output(const char* interface, sim::ByteStream& stream, ByteNamer namer) {
-  stream.connect_writer(*this);
-  const BytePins pins(bank_, interface, SignalKind::kOutput, stream.width());
-  add<ByteOutput>(interface, pins, stream, buffers(), allowance_);
-  return watch<ByteOutputWatcher>(stream, pins, std::move(namer));
-}
-
-void RtlBlock::record_in(Waveform& waveform) {
-  waveform_ = &waveform;
-  track_ = waveform.add_track(subject_, clock(), bank_, module_.signals());
-}
-
-void RtlBlock::step() try {
-  if (*rst_n_ == 0) {
-    // Reset takes no simulated time: one clock edge, just before the first that matters.
-    set_clock(false);
-    set_clock(true);
-    *rst_n_ = 1;
+void RtlBlock::step() {
+  if (state_ == nullptr) return;
+  const sim::Cycle cycle = now();
+  try {
+    // Reset takes no simulated time: it comes just before the first edge that matters.
+    if (!was_reset_) instance_.reset(cycle);
+    was_reset_ = true;
+    if (exchange_) exchange_->begin_cycle(cycle);
+    std::uint32_t transfers = tick(0, cycle);
+    if (domains_.size() > 1) transfers += tick_other_clocks(cycle);
+    if (exchange_) exchange_->end_cycle();
+    for (const std::uint32_t index : unread_shadows_) drain_shadow(index);
+    ++state_->totals.cycles;
+    state_->totals.beats += transfers;
+    if (transfers == 0) {
+      rest(cycle);
+    } else {
+      still_cycles_ = 0;
+      wake_at(cycle + 1);
+    }
+  } catch (const RtlFailure& failure) {
+    state_->rethrow(failure);
   }
-  clock_once(now());
-} catch (const RtlFailure&) {
-  ++totals_.mismatches;
-  throw;
 }
 
-void RtlBlock::clock_once(sim::Cycle cycle) {
-  for (const auto& port : ports_) port->drive(cycle);
-  set_clock(false);
-  if (waveform_ != nullptr) waveform_->record(track_, cycle);
-
-  const bool idle = *idle_ != 0;
+std::uint32_t RtlBlock::tick(std::size_t domain, sim::Cycle cycle) {
+  const Transactors& transactors = domains_[domain].transactors;
+  for (const auto& transactor : transactors) transactor->drive(cycle);
+  instance_.settle(domain, cycle);
+  if (state_->waveform != nullptr && domain == 0) {
+    const sim::Cycle dated = state_->origin + cycle;
+    if (dated >= state_->options.wave_first && dated <= state_->options.wave_last) {
+      state_->waveform->record(state_->track, clock(), dated);
+    }
+  }
   std::uint32_t transfers = 0;
-  for (const auto& port : ports_) transfers += port->sample(cycle) ? 1 : 0;
-  set_clock(true);
-  ++totals_.cycles;
-  totals_.beats += transfers;
+  for (const auto& transactor : transactors) transfers += transactor->sample(cycle);
+  if (transfers == 0) {
+    idle_ = instance_.idle();
+    wake_ = instance_.wake();
+  }
+  instance_.rise(domain, cycle);
+  return transfers;
+}
 
-  busy_cycles_ = transfers == 0 && !idle ? busy_cycles_ + 1 : 0;
-  if (busy_cycles_ == kHangCycles) fail_as_hung(cycle);
-  if (transfers != 0 || !idle) {
-    wake_next();
+std::uint32_t RtlBlock::tick_other_clocks(sim::Cycle cycle) {
+  std::uint32_t transfers = 0;
+  for (std::size_t index = 1; index < domains_.size(); ++index) {
+    Domain& domain = domains_[index];
+    for (domain.phase += domain.hertz; domain.phase >= clock().hertz();
+         domain.phase -= clock().hertz()) {
+      transfers += tick(index, cycle);
+    }
+  }
+  return transfers;
+}
+
+void RtlBlock::rest(sim::Cycle cycle) {
+  ++still_cycles_;
+  bool busy =
+      instance_.tells_idle() ? !idle_ || wake_ <= cycle : still_cycles_ < binding_.quiet_cycles;
+  // Only RTL that says when to wake it is trusted to be as idle as it says.
+  if (!binding_.is_reference()) {
+    const bool held_up = std::ranges::any_of(all_, &Transactor::holds_up);
+    if (held_up) busy = busy && still_cycles_ < binding_.quiet_cycles;
+    busy = busy || (!held_up && !instance_.tells_wake() && has_work_left());
+  }
+  if (busy) {
+    if (still_cycles_ >= binding_.hang_cycles) fail_as_hung(cycle);
+    wake_at(cycle + 1);
     return;
   }
-  for (const auto& port : ports_) wake_at(port->next_event());
+  still_cycles_ = 0;
+  sim::Cycle next = exchange_ ? std::min(wake_, exchange_->next_event()) : wake_;
+  for (const Transactor* transactor : all_) next = std::min(next, transactor->next_event());
+  wake_at(next);
 }
 
-void RtlBlock::set_clock(bool high) {
-  *clk_ = high ? 1 : 0;
-  if (const char* reason = module_.eval()) {
-    fail({subject_}, now(), "simulation", "to go on", fmt::format("stopped by {}", reason));
-  }
+bool RtlBlock::has_work_left() const {
+  return exchange_ &&
+         (exchange_->scoreboard().owes() || std::ranges::any_of(all_, &Transactor::pending));
 }
 
 void RtlBlock::fail_as_hung(sim::Cycle cycle) const {
-  Place place{subject_};
-  for (const auto& port : ports_) {
-    if (port->waiting() && place.interface.empty()) place = port->place();
+  const std::string silence =
+      fmt::format("no transfer for {} cycles: the RTL hangs", still_cycles_);
+  const auto stuck = std::ranges::find_if(all_, &Transactor::waiting);
+  const Place place = stuck != all_.end() ? (*stuck)->place() : Place{state_->subject};
+  if (!binding_.is_reference() && exchange_) {
+    if (const auto owed = exchange_->scoreboard().owed()) {
+      fail(owed->place, cycle, owed->field, owed->expected, silence);
+    }
+    if (stuck != all_.end()) fail(place, cycle, "ready", "1", "0, and " + silence);
+    for (const Transactor* transactor : all_) transactor->finish(cycle);
   }
-  fail(place, cycle, "idle", "1, or a transfer",
-       fmt::format("0, and no transfer since cycle {}: the RTL hangs", cycle - kHangCycles));
+  fail(place, cycle, "idle", "1, or a transfer", "0, and " + silence);
 }
 
 void RtlBlock::check_nothing_owed() const {
-  for (const auto& port : ports_) {
-    const Watcher* watcher = port->watcher();
-    if (watcher == nullptr || watcher->next_due() == sim::kNever) continue;
-    fail(port->place(), watcher->next_due(), "handshake", "a transfer", "the end of the run");
-  }
-}
-
-BlockTotals RtlBlock::totals() const {
-  BlockTotals totals = totals_;
-  for (const auto& port : ports_) {
-    if (port->watcher() != nullptr) totals.compared += port->watcher()->compared();
-  }
-  return totals;
+  for (const Transactor* transactor : all_) transactor->finish(now());
+  if (exchange_) exchange_->scoreboard().finish(now());
 }
 
 void RtlBlock::report(sim::Report& report) const {
-  for (const auto& port : ports_) {
-    if (!port->waiting()) continue;
+  for (const Transactor* transactor : all_) {
+    if (!transactor->waiting()) continue;
     report.waits_for(fmt::format("ready on interface {}, where valid has been high since cycle {}",
-                                 port->place().interface, port->waiting_since()));
+                                 transactor->place().interface, transactor->waiting_since()));
+  }
+  if (state_ == nullptr || !exchange_ || !exchange_->scoreboard().owes()) return;
+  if (const auto owed = exchange_->scoreboard().owed()) {
+    report.waits_for(
+        fmt::format("the RTL's output on {}: {}", owed->place.interface, owed->expected));
   }
 }
 

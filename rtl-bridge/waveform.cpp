@@ -14,26 +14,53 @@ std::string flat(std::string name) {
   return name;
 }
 
+/// Calls `visit(scope, name, bits, lsb)` for a port, or for each of its fields.
+template <class Visit>
+void for_each_signal(const std::string& scope, const PinBank::Port& port, Visit visit) {
+  if (port.layout == nullptr) {
+    visit(scope, port.name, port.bits, 0);
+    return;
+  }
+  for (const BitField& field : port.layout->fields) {
+    visit(scope + "." + port.name, flat(field.name), field.bits, field.lsb);
+  }
+}
+
 }  // namespace
 
-std::size_t Waveform::add_track(const std::string& scope, const sim::Clock& clock,
-                                const PinBank& bank, std::span<const SignalInfo> signals) {
-  Track track{&clock, writer_.add(scope, "clk_i", 1)};
-  for (const PinBank::Pin& pin : bank.pins()) {
-    if (pin.layout == nullptr) {
-      track.taps.push_back({writer_.add(scope, pin.name, pin.bits), pin.data});
+std::vector<WaveSignal> Waveform::signals_of(const std::string& scope, const PinBank& bank) {
+  std::vector<WaveSignal> signals;
+  for (const PinBank::Port& port : bank.ports()) {
+    for_each_signal(scope, port,
+                    [&](const std::string& path, const std::string& name, std::uint32_t bits,
+                        std::uint32_t /*lsb*/) {
+                      signals.push_back({port.group, path + "." + name, bits});
+                    });
+  }
+  std::ranges::stable_sort(signals, {}, &WaveSignal::group);
+  return signals;
+}
+
+std::size_t Waveform::add_track(const std::string& scope, const PinBank& bank,
+                                std::span<const Pin> clocks, std::span<const SignalInfo> signals) {
+  Track track;
+  for (const PinBank::Port& port : bank.ports()) {
+    if (port.bits == 1 && std::ranges::count(clocks, port.data, &Pin::data) != 0) {
+      track.clocks.push_back(writer_.add(scope, port.name, 1));
       continue;
     }
-    for (const BitField& field : pin.layout->fields) {
-      track.taps.push_back(
-          {writer_.add(scope + "." + pin.name, flat(field.name), field.bits), pin.data, field.lsb});
-    }
+    for_each_signal(scope, port,
+                    [&](const std::string& path, const std::string& name, std::uint32_t bits,
+                        std::uint32_t lsb) {
+                      track.taps.push_back({writer_.add(path, name, bits), port.data, lsb});
+                    });
   }
   for (const SignalInfo& signal : signals) {
-    if (signal.kind != SignalKind::kRegister) continue;
-    const std::string instance = *signal.scope == '\0' ? scope : scope + "." + signal.scope;
-    track.taps.push_back({writer_.add(instance, signal.name, signal.bits),
-                          static_cast<const std::uint8_t*>(signal.data)});
+    const bool in_top = *signal.scope == '\0';
+    if (signal.kind != SignalKind::kRegister || (in_top && bank.has(signal.name))) continue;
+    track.taps.push_back(
+        {writer_.add(in_top ? scope : scope + "." + signal.scope, signal.name, signal.bits),
+         static_cast<const std::uint8_t*>(signal.data)});
   }
   tracks_.push_back(std::move(track));
   return tracks_.size() - 1;
@@ -41,19 +68,22 @@ std::size_t Waveform::add_track(const std::string& scope, const sim::Clock& cloc
 
 void Waveform::add_track(const std::string& scope, const sim::Clock& clock,
                          std::unique_ptr<ModelPins> pins) {
-  const std::size_t track = add_track(scope, clock, pins->bank());
-  tracks_[track].model = std::move(pins);
+  const std::size_t index = add_track(scope, pins->bank(), {});
+  Track& track = tracks_[index];
+  track.clocks.push_back(writer_.add(scope, "clk_i", 1));
+  track.model = std::move(pins);
+  track.model_clock = &clock;
 }
 
-void Waveform::record(std::size_t track, sim::Cycle cycle) {
-  catch_up();
-  rise(tracks_[track], cycle);
+void Waveform::record(std::size_t track, const sim::Clock& clock, sim::Cycle cycle) {
+  record_before(clock.time_of(cycle));
+  rise(tracks_[track], clock, cycle);
 }
 
 sim::Time Waveform::Track::next_time() const {
   if (falls != sim::kNever || !model) return falls;
   const sim::Cycle cycle = model->next_cycle();
-  return cycle == sim::kNever ? sim::kNever : clock->time_of(cycle);
+  return cycle == sim::kNever ? sim::kNever : model_clock->time_of(cycle);
 }
 
 void Waveform::record_before(sim::Time time) {
@@ -61,20 +91,21 @@ void Waveform::record_before(sim::Time time) {
     Track& track = *std::ranges::min_element(tracks_, {}, &Track::next_time);
     if (track.next_time() >= time) return;
     if (track.falls != sim::kNever) {
-      writer_.set(std::exchange(track.falls, sim::kNever), track.clock_signal, &kLow);
+      latest_ = std::max(latest_, std::exchange(track.falls, sim::kNever));
+      for (const auto clock : track.clocks) writer_.set(latest_, clock, &kLow);
     } else {
       const sim::Cycle cycle = track.model->next_cycle();
       track.model->show(cycle);
-      rise(track, cycle);
+      rise(track, *track.model_clock, cycle);
     }
   }
 }
 
-void Waveform::rise(Track& track, sim::Cycle cycle) {
-  const sim::Time time = track.clock->time_of(cycle);
-  writer_.set(time, track.clock_signal, &kHigh);
-  for (const Tap& tap : track.taps) writer_.set(time, tap.signal, tap.data, tap.lsb);
-  track.falls = (time + track.clock->time_of(cycle + 1)) / 2;
+void Waveform::rise(Track& track, const sim::Clock& clock, sim::Cycle cycle) {
+  latest_ = std::max(latest_, clock.time_of(cycle));
+  for (const auto signal : track.clocks) writer_.set(latest_, signal, &kHigh);
+  for (const Tap& tap : track.taps) writer_.set(latest_, tap.signal, tap.data, tap.lsb);
+  track.falls = (clock.time_of(cycle) + clock.time_of(cycle + 1)) / 2;
 }
 
 void Waveform::close() {

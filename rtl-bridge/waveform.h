@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/sim/clock.h"
+#include "rtl-bridge/dut.h"
 #include "rtl-bridge/model_pins.h"
 #include "traces/wave/wave_writer.h"
 
@@ -17,18 +18,21 @@ namespace rnicsim::rtl {
 /// that are recorded.
 class Waveform {
  public:
-  Waveform(const sim::Wheel& wheel, const std::string& path) : wheel_(wheel), writer_(path) {}
+  explicit Waveform(const std::string& path) : writer_(path) {}
+
+  /// The ports as a track shows them: a record's fields each by itself.
+  static std::vector<WaveSignal> signals_of(const std::string& scope, const PinBank& bank);
 
   /// For RTL, which calls record() as it goes. Of `signals`, the registers are shown.
-  std::size_t add_track(const std::string& scope, const sim::Clock& clock, const PinBank& bank,
+  std::size_t add_track(const std::string& scope, const PinBank& bank, std::span<const Pin> clocks,
                         std::span<const SignalInfo> signals = {});
   /// `cycle` is the present one.
-  void record(std::size_t track, sim::Cycle cycle);
+  void record(std::size_t track, const sim::Clock& clock, sim::Cycle cycle);
 
   /// For a model, whose cycles are recorded once they are past.
   void add_track(const std::string& scope, const sim::Clock& clock,
                  std::unique_ptr<ModelPins> pins);
-  void catch_up() { record_before(wheel_.now()); }
+  void record_before(sim::Time time);
 
   void close();
 
@@ -40,21 +44,20 @@ class Waveform {
   };
 
   struct Track {
-    const sim::Clock* clock = nullptr;
-    traces::WaveWriter::Signal clock_signal = 0;
+    std::vector<traces::WaveWriter::Signal> clocks;
     std::vector<Tap> taps;
     std::unique_ptr<ModelPins> model;
+    const sim::Clock* model_clock = nullptr;
     sim::Time falls = sim::kNever;
 
     [[nodiscard]] sim::Time next_time() const;
   };
 
-  void record_before(sim::Time time);
-  void rise(Track& track, sim::Cycle cycle);
+  void rise(Track& track, const sim::Clock& clock, sim::Cycle cycle);
 
-  const sim::Wheel& wheel_;
   traces::WaveWriter writer_;
   std::vector<Track> tracks_;
+  sim::Time latest_ = 0;
 };
 
 }  // namespace rnicsim::rtl

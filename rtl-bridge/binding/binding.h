@@ -78,8 +78,9 @@ struct Binding {
   std::string top;
   std::vector<std::string> arguments;  ///< for Verilator
   std::vector<std::string> tables;
-  std::vector<std::string> probes;
+
   bool show_warnings = false;
+  bool fatal_warnings = false;
 
   std::vector<ClockBinding> clocks;
   std::vector<ResetBinding> resets;

@@ -35,6 +35,10 @@ class EdgeStreams {
   [[nodiscard]] const Edge& edge() const { return edge_; }
   [[nodiscard]] sim::ByteStream& packets(std::uint32_t index) const { return *packets_[index]; }
   [[nodiscard]] RecordStream& records(std::uint32_t index) const { return *records_[index]; }
+  [[nodiscard]] sim::StreamBase& stream(std::uint32_t index) const {
+    if (packets_[index] != nullptr) return *packets_[index];
+    return *records_[index];
+  }
   [[nodiscard]] sim::ByteStream& packets(std::string_view name) const {
     return packets(edge_.index_of(name));
   }

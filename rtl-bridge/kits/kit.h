@@ -80,5 +80,7 @@ BlockKit dcqcn_kit();
 
 /// In the order of the way of a message.
 const std::vector<BlockKit>& all_kits();
+/// By its top module's name. Throws sim::InputError if there is none.
+const ModuleKit& module_kit(std::string_view name);
 
 }  // namespace rnicsim::rtl

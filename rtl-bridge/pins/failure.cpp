@@ -1,4 +1,4 @@
-#include "rtl-bridge/failure.h"
+#include "rtl-bridge/pins/failure.h"
 
 #include <fmt/core.h>
 
@@ -24,7 +24,5 @@ void fail(const Place& place, sim::Cycle cycle, std::string field, std::string e
           std::string actual) {
   throw RtlFailure({place, cycle, std::move(field), std::move(expected), std::move(actual)});
 }
-
-std::string hex(std::uint64_t value) { return fmt::format("{:#x}", value); }
 
 }  // namespace rnicsim::rtl

@@ -1,0 +1,169 @@
+#include "rtl-bridge/design.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "rtl-bridge/dut_state.h"
+
+namespace rnicsim::rtl {
+namespace {
+
+using Built = Design::Built;
+using Role = InterfaceBinding::Role;
+
+bool is_packet_stage(const ModuleKit& module) {
+  return std::ranges::any_of(all_kits(), [&module](const BlockKit& kit) {
+    return kit.splice == nullptr && std::ranges::count(kit.modules, &module) != 0;
+  });
+}
+
+void note_interfaces(Built& built, const Instance& instance) {
+  for (std::uint32_t index = 0; index < built.edge.interfaces.size(); ++index) {
+    const Interface& interface = built.edge.interfaces[index];
+    const bool input = interface.direction == Interface::Direction::kInput;
+    const Wiring* wiring = instance.wiring(index);
+    if (wiring == nullptr) {
+      const bool dropped = input && built.binding.interfaces[index].role == Role::kLeftOut;
+      built.notes.push_back(fmt::format("interface {} is not bound: {}", interface.name,
+                                        dropped            ? "what is sent to it is dropped"
+                                        : interface.judged ? "nothing comes out of it"
+                                                           : "the model does its work"));
+    } else if (const auto fields = wiring->view.unmapped_fields(); !fields.empty()) {
+      built.notes.push_back(fmt::format("on {}, {}: {}", interface.name,
+                                        input              ? "the RTL is not given"
+                                        : interface.judged ? "these are taken as 0"
+                                                           : "these are not compared",
+                                        listed(fields)));
+    }
+  }
+}
+
+void note_ports(Built& built, const PinBank& bank) {
+  for (const SignalKind direction : {SignalKind::kInput, SignalKind::kOutput}) {
+    std::vector<std::string> names;
+    for (const PinBank::Port& port : bank.ports()) {
+      if (!port.used && port.kind == direction) names.push_back(port.name);
+    }
+    if (names.empty()) continue;
+    built.notes.push_back((direction == SignalKind::kInput
+                               ? "inputs held at 0, as nothing drives them: "
+                               : "outputs that nothing reads: ") +
+                          listed(names));
+  }
+}
+
+void note_warnings(Built& built) {
+  const std::string_view text = built.library.warnings();
+  if (text.empty()) return;
+  if (built.binding.fatal_warnings) {
+    throw sim::InputError(
+        fmt::format("{}: lint is \"fatal\", and Verilator warns:\n{}", built.binding.path, text));
+  }
+  built.notes.push_back(built.binding.show_warnings
+                            ? "Verilator warns:\n" + std::string(text)
+                            : "Verilator has warnings; lint = \"show\" prints them");
+}
+
+/// Checks the ports, and notes what the binding leaves out.
+std::shared_ptr<const Built> checked(std::shared_ptr<Built> built) {
+  built->packet_stage = is_packet_stage(built->kit);
+  const Instance instance(built->library, built->binding, built->edge, built->binding.top);
+  if (built->binding.is_reference()) return built;
+  for (std::uint32_t index = 0; index < built->edge.interfaces.size(); ++index) {
+    const Wiring* wiring = instance.wiring(index);
+    if (wiring == nullptr || !wiring->beats) continue;
+    built->binding.limits.beat_bytes = wiring->beats->lanes();
+    if (built->edge.interfaces[index].direction == Interface::Direction::kInput) break;
+  }
+  note_interfaces(*built, instance);
+  note_ports(*built, instance.bank());
+  note_warnings(*built);
+  return built;
+}
+
+std::shared_ptr<const Built> build_reference(const ModuleKit& kit, const NicParams& params,
+                                             const DesignOptions& options) {
+  const Geometry geometry = kit.geometry(params);
+  const std::string top(kit.rules().name);
+  const Edge edge = kit.rules().edge(geometry);
+  BuildSpec spec = build_spec(
+      options.source_dir.empty() ? reference_sources() : read_sources(options.source_dir), top,
+      geometry);
+  spec.coverage = options.coverage;
+  spec.quick = options.quick;
+  return checked(std::make_shared<Built>(
+      Built{kit, geometry, edge, reference_binding(top, edge, geometry), ModuleLibrary(spec)}));
+}
+
+std::shared_ptr<const Built> build_bound(const std::string& path, const NicParams& params,
+                                         const DesignOptions& options) {
+  const BindingFile file(path);
+  const ModuleKit& kit = module_kit(file.module());
+  const Geometry geometry = kit.geometry(params);
+  const Edge edge = kit.rules().edge(geometry);
+  const Binding binding = file.bind(edge);
+  const BuildSpec spec{
+      binding.top, {"'" + path + "'"}, binding.arguments, options.coverage, options.quick};
+  return checked(std::make_shared<Built>(
+      Built{kit, geometry, edge, binding, ModuleLibrary(spec, binding.tables)}));
+}
+
+}  // namespace
+
+bool names_binding(std::string_view word) {
+  return word.find_first_of("./") != std::string_view::npos;
+}
+
+std::vector<Design> Design::load(const std::string& name, const NicParams& params,
+                                 const DesignOptions& options) {
+  if (names_binding(name)) return {Design(build_bound(name, params, options))};
+  const std::string wanted = sim::lower_case(name);
+  std::vector<Design> designs;
+  std::vector<std::string> known;
+  for (const BlockKit& block : all_kits()) {
+    if (!block.modules.empty()) known.emplace_back(block.name);
+    for (const ModuleKit* module : block.modules) {
+      const std::string_view top = module->rules().name;
+      if (top != block.name) known.emplace_back(top);
+      if (block.name == wanted || top == wanted) designs.emplace_back(*module, params, options);
+    }
+  }
+  if (!designs.empty()) return designs;
+  throw sim::InputError(
+      fmt::format("unknown RTL block '{}'; did you mean '{}'? Choose a binding file, or from {}",
+                  name, sim::nearest(wanted, known), listed(known)));
+}
+
+Design::Design(const ModuleKit& kit, const NicParams& params, const DesignOptions& options)
+    : Design(build_reference(kit, params, options)) {}
+
+Design::Design(std::shared_ptr<const Built> built) : built_(std::move(built)) {
+  for (const InterfaceBinding& interface : built_->binding.interfaces) {
+    comparisons_.push_back(interface.comparison);
+  }
+}
+
+const std::string& Design::top() const { return built_->binding.top; }
+const ModuleKit& Design::kit() const { return built_->kit; }
+const Geometry& Design::geometry() const { return built_->geometry; }
+const Edge& Design::edge() const { return built_->edge; }
+const Limits& Design::limits() const { return built_->binding.limits; }
+const std::vector<std::string>& Design::notes() const { return built_->notes; }
+
+bool Design::maps(std::uint32_t interface) const {
+  return built_->binding.interfaces[interface].role != Role::kLeftOut;
+}
+
+void Design::compare(const Comparison& how, std::string_view interface) {
+  std::vector<std::string> names;
+  for (const Interface& each : edge().interfaces) {
+    if (interface.empty() || each.name == interface) comparisons_[names.size()] = how;
+    names.push_back(each.name);
+  }
+  if (interface.empty() || std::ranges::count(names, interface) != 0) return;
+  throw sim::InputError(fmt::format("{} has no interface '{}'; it has {}", kit().rules().name,
+                                    interface, listed(names)));
+}
+
+}  // namespace rnicsim::rtl
