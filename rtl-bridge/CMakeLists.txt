@@ -10,7 +10,8 @@ add_dependencies(rnicsim_rtl_bridge rnicsim_prebuilt_rtl)
 
 if(TARGET rtl_bridge_test)
   target_compile_definitions(rtl_bridge_test PRIVATE
-                             RNICSIM_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/test-cache")
+                             RNICSIM_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/test-cache"
+                             RNICSIM_TEST_RTL="${CMAKE_CURRENT_SOURCE_DIR}/test-rtl")
   if(NOT RNICSIM_VERILATOR)
     set_tests_properties(rtl_bridge PROPERTIES DISABLED ON)
   endif()

@@ -75,6 +75,7 @@ class Cosim::Factory final : public BlockFactory, Site {
   std::vector<Made> splice(const WiredBlocks& blocks) override {
     std::vector<Made> made;
     nic_name_ = full_name("");
+    present_ = &blocks.params;
     for (const BlockKit& block : all_kits()) {
       const auto needed = [this](const ModuleKit* module) {
         return designs_.contains(module->rules().name) || tapped(module->rules().name);
@@ -142,6 +143,15 @@ class Cosim::Factory final : public BlockFactory, Site {
     }
   }
 
+  /// Hosts may differ in the geometry of a block.
+  [[nodiscard]] Design fitted(const Design& design) const {
+    if (design.built().packet_stage || design.geometry() == design.kit().geometry(*present_))
+      return design;
+    const std::string& path = design.built().binding.path;
+    return path.empty() ? Design(design.kit(), *present_, {options_.source_dir})
+                        : Design::load(path, *present_).front();
+  }
+
   [[nodiscard]] bool tapped(std::string_view module) const {
     return options_.tap && options_.tapped_module == module;
   }
@@ -176,7 +186,7 @@ class Cosim::Factory final : public BlockFactory, Site {
     if (const auto design = designs_.find(module.rules().name); design != designs_.end()) {
       const DutOptions options{.scoreboard = params_.scoreboard,
                                .shared_waveform = waveform_ ? &*waveform_ : nullptr};
-      Dut& dut = placed_.emplace_back(design->second, subject, options).dut;
+      Dut& dut = placed_.emplace_back(fitted(design->second), subject, options).dut;
       if (listens) dut.on_transaction.listen(listener);
       return dut.place(clock, streams, golden);
     }
@@ -196,7 +206,8 @@ class Cosim::Factory final : public BlockFactory, Site {
   CosimParams params_;
   CosimOptions options_;
   NicParams nic_;
-  std::string nic_name_;  // with a dot at its end
+  const NicParams* present_ = &nic_;  // of the NIC that is being made
+  std::string nic_name_;              // with a dot at its end
   std::optional<Waveform> waveform_;
   std::map<std::string_view, Design> designs_;  // by golden module
   std::deque<Placed> placed_;

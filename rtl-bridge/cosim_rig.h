@@ -26,6 +26,7 @@ struct Rig {
   std::array<Lane, 3> lanes;  ///< bytes in, bytes out, items
   std::uint64_t shuffle = 0;
   sim::Time limit = sim::kSecond;
+  std::string binding;  ///< a file to take instead of the reference RTL
 };
 
 struct Outcome {

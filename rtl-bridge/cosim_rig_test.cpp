@@ -33,6 +33,7 @@ Outcome run(const Rig& rig) {
   if (!options.blocks.empty()) {
     options.blocks = {std::array{"builder", "icrc", "icrc", "parser"}.at(std::size_t(rig.dut))};
   }
+  if (!rig.binding.empty()) options.blocks = {rig.binding};
   rtl::Cosim cosim(bench.wheel, {.scoreboard = rig.scoreboard}, options);
 
   const std::uint32_t width = options.width_bits / 8;

@@ -100,7 +100,9 @@ std::shared_ptr<const Built> build_bound(const std::string& path, const NicParam
                                          const DesignOptions& options) {
   const BindingFile file(path);
   const ModuleKit& kit = module_kit(file.module());
-  const Geometry geometry = kit.geometry(params);
+  // The widths of the reference RTL do not bind a user's.
+  const Geometry geometry =
+      is_packet_stage(kit) ? Geometry{{"Width", params.width_bits}} : kit.geometry(params);
   const Edge edge = kit.rules().edge(geometry);
   const Binding binding = file.bind(edge);
   const BuildSpec spec{

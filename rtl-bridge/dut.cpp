@@ -2,10 +2,45 @@
 
 #include <sysc/kernel/sc_simcontext.h>
 
+#include "model/protocol/icrc.h"
 #include "rtl-bridge/dut_state.h"
+#include "rtl-bridge/kits/frame_limits.h"
+#include "rtl-bridge/predictors/header_layout.h"
 #include "rtl-bridge/rtl_block.h"
 
 namespace rnicsim::rtl {
+namespace {
+
+bool has_limits(const Limits& limits) {
+  return !limits.allowed.empty() || limits.length_multiple != 1 || limits.min_length != 0 ||
+         limits.max_length != UINT32_MAX;
+}
+
+/// A packet stage keeps nothing from one packet to the next, so the model can stand in for it on
+/// those that its limits rule out.
+void enforce(const Limits& limits, View& view) {
+  const Interface& interface = view.interface();
+  if (interface.direction != Interface::Direction::kInput || !has_limits(limits)) return;
+  const FrameLimits rules(limits);
+  if (holds_headers(interface)) {
+    view.enforce([rules](const Transaction& descriptor) {
+      protocol::PacketHeaders headers;
+      unpack(descriptor.bytes.data(), headers);
+      return rules.allows(headers);
+    });
+  } else if (interface.content != Interface::Content::kBytes) {
+    view.enforce(
+        [rules, bare = interface.content == Interface::Content::kFrame](const Transaction& frame) {
+          if (!bare || !protocol::is_roce(frame.bytes)) return rules.allows_frame(frame.bytes);
+          std::vector<std::uint8_t> whole = frame.bytes;
+          whole.resize(whole.size() + protocol::kIcrcBytes);
+          protocol::store_icrc(whole);
+          return rules.allows_frame(whole);
+        });
+  }
+}
+
+}  // namespace
 
 Dut::State::State(Dut& owner, const Design& chosen, std::string name, const DutOptions& settings)
     : dut(owner),
@@ -16,7 +51,7 @@ Dut::State::State(Dut& owner, const Design& chosen, std::string name, const DutO
       waveform(settings.shared_waveform) {
   for (std::uint32_t index = 0; index < design.edge().interfaces.size(); ++index) {
     Wiring* wiring = instance.wiring(index);
-    if (wiring != nullptr && design.built().packet_stage) wiring->view.enforce(design.limits());
+    if (wiring != nullptr && design.built().packet_stage) enforce(design.limits(), wiring->view);
   }
   if (options.record_pins) instance.start_recording();
   if (!options.wave_path.empty()) waveform = &own_waveform.emplace(options.wave_path);

@@ -32,7 +32,8 @@ void run_from(const std::string& folder) {
 }
 
 TEST_CASE("blocks are chosen by a list of names") {
-  CHECK(rtl::parse_blocks("all") == Names{"builder", "icrc", "parser"});
+  CHECK(rtl::parse_blocks("all").size() == rtl::reference_blocks().size());
+  CHECK(rtl::parse_blocks("My Dir/a.toml, ICRC") == Names{"icrc", "My Dir/a.toml"});
   CHECK(rtl::parse_blocks("Parser, builder,parser") == Names{"builder", "parser"});
   require_refusal([] { rtl::parse_blocks("icrc,pasrer"); }, {"'pasrer'", "mean 'parser'"});
   require_refusal([] { rtl::parse_blocks("icrc,"); }, {"missing"});

@@ -26,16 +26,6 @@ double megahertz(const Entry& entry) {
   return mhz;
 }
 
-/// A number, or else a string.
-std::string parameter_value(const Entry& entry) {
-  const std::string& text = entry.single();
-  if (entry.kind == Entry::Kind::kBoolean) return text == "true" ? "1" : "0";
-  if (entry.kind == Entry::Kind::kNumber) {
-    return std::strtoll(text.c_str(), nullptr, 10) > INT32_MAX ? "64'd" + text : text;
-  }
-  return text.find_first_of("0123456789'\"-") == 0 ? text : '"' + text + '"';
-}
-
 class Reader {
  public:
   Reader(const Document& document, const Edge& edge)
@@ -140,9 +130,7 @@ class Reader {
     };
     tables_ = {
         {"parameters",
-         [this](const Assignment& entry) {
-           add_flag("-G" + entry.spelled + "=" + parameter_value(entry));
-         }},
+         [this](const Assignment& entry) { add_flag(parameter_flag(entry.spelled, entry.text)); }},
         {"clocks",
          [this, port_of](const Assignment& entry) {
            binding_.clocks.push_back(

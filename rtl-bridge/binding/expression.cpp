@@ -16,11 +16,6 @@ namespace {
 using sim::InputError;
 constexpr std::size_t kNone = std::string_view::npos;
 
-bool starts_as_number(std::string_view text) {
-  return !text.empty() && (std::isdigit(static_cast<unsigned char>(text[0])) != 0 ||
-                           text[0] == '\'' || text[0] == '-');
-}
-
 std::uint32_t bit_number(std::string_view text) {
   return static_cast<std::uint32_t>(parse_count(text, {0, 1U << 20U}));
 }
@@ -124,25 +119,13 @@ Condition Condition::parse(std::string_view text, const std::vector<Field>& fiel
   const std::size_t sign = std::min(text.find("=="), text.find("!="));
   const Selection subject = Selection::parse(text.substr(0, sign));
   if (subject.bits != 0) throw InputError("a condition takes a whole field, not a slice");
-  std::vector<std::string> values = {"0"};
-  if (sign != kNone) {
-    const auto written = split(text.substr(sign + 2), '|');
-    values = {written.begin(), written.end()};
-  }
-  std::optional<Condition> condition = of(find_field(fields, subject.name), values);
-  if (!condition) throw InputError(fmt::format("'{}' must compare with numbers or ranges", text));
-  condition->negated_ = (sign == kNone || text[sign] == '!') != subject.inverted;
-  return *condition;
-}
-
-std::optional<Condition> Condition::of(const Field& field, const std::vector<std::string>& values) {
   Condition condition;
-  condition.field_ = field;
-  for (const std::string& value : values) {
-    if (!starts_as_number(value) && value != "true" && value != "false") return {};
-    const std::size_t dots = value.find("..");
-    condition.ranges_.emplace_back(parse_number(value.substr(0, dots)),
-                                   parse_number(dots == kNone ? value : value.substr(dots + 2)));
+  condition.field_ = find_field(fields, subject.name);
+  condition.negated_ = (sign == kNone || text[sign] == '!') != subject.inverted;
+  for (const std::string_view range : split(sign == kNone ? "0" : text.substr(sign + 2), '|')) {
+    const std::size_t dots = range.find("..");
+    condition.ranges_.emplace_back(parse_number(range.substr(0, dots)),
+                                   parse_number(dots == kNone ? range : range.substr(dots + 2)));
   }
   return condition;
 }

@@ -35,8 +35,6 @@ class Condition {
  public:
   /// "bad", "!bad", "status != 0", "bth.opcode == 6..11 | 17". Throws InputError.
   static Condition parse(std::string_view text, const std::vector<Field>& fields);
-  /// From numbers and ranges. Empty if one of `values` is neither.
-  static std::optional<Condition> of(const Field& field, const std::vector<std::string>& values);
 
   /// Empty if the transaction lacks the field.
   [[nodiscard]] std::optional<bool> holds(const Transaction& transaction) const;

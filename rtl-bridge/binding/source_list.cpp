@@ -204,4 +204,13 @@ std::vector<std::string> SourceList::arguments() const {
   return all;
 }
 
+std::string parameter_flag(const std::string& name, std::string value) {
+  if (value == "true" || value == "false") value = value == "true" ? "1" : "0";
+  if (value.find_first_of("0123456789'\"-") != 0) value = '"' + value + '"';
+  // Verilator reads a bare number as 32 bits.
+  const bool wide = value.find_first_not_of("0123456789") == std::string::npos &&
+                    std::strtoull(value.c_str(), nullptr, 10) > INT32_MAX;
+  return fmt::format("-G{}={}{}", name, wide ? "64'd" : "", value);
+}
+
 }  // namespace rnicsim::rtl

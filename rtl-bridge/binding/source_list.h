@@ -49,4 +49,7 @@ class SourceList {
   std::vector<std::string> folders_;
 };
 
+/// The flag that sets a parameter to a number, true or false, or else to a string.
+std::string parameter_flag(const std::string& name, std::string value);
+
 }  // namespace rnicsim::rtl

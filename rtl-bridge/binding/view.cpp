@@ -29,15 +29,19 @@ const Field& settable(const std::vector<Field>& fields, const std::string& name)
   return field;
 }
 
-/// The numbers of the words that limits use for the values of a field.
-std::vector<std::string> as_numbers(const std::string& field, std::vector<std::string> values) {
-  for (std::string& value : values) {
-    if (field != "encapsulation") break;
-    if (plain(value) == "v2-ipv4") value = "0";
-    if (plain(value) == "v2-ipv6") value = "1";
-    if (plain(value) == "v1") value = "2";
+/// "data" stands for the fields data0, data1 and so on, as many as fit in `bits`.
+std::string with_words(const std::string& text, std::uint32_t bits,
+                       const std::vector<Field>& fields) {
+  std::string words;
+  for (unsigned index = 0; bits != 0 && std::ranges::count(fields, text, &Field::name) == 0;
+       ++index) {
+    const auto word = std::ranges::find(fields, text + std::to_string(index), &Field::name);
+    if (word == fields.end()) break;
+    const std::uint32_t used = std::min(bits, word->bits);
+    words.insert(0, fmt::format("{}[{}:0]{}", word->name, used - 1, index == 0 ? "" : ", "));
+    bits -= used;
   }
-  return values;
+  return words.empty() ? text : "{" + words + "}";
 }
 
 }  // namespace
@@ -74,29 +78,14 @@ View::View(const Interface& interface, const InterfaceBinding& binding, std::uin
 }
 
 std::vector<std::uint32_t> View::add_port(const Assignment& assignment, std::uint32_t bits) {
-  const auto parse = [&](const std::string& text) { return Term::parse(text, bits, fields_); };
+  const auto parse = [&](const std::string& text) {
+    return Term::parse(with_words(text, bits, fields_), bits, fields_);
+  };
   std::vector<std::uint32_t> widths;
   for (const Term& term : assignment.read(parse, assignment.text)) {
     widths.push_back(terms_.emplace_back(term).bits());
   }
   return widths;
-}
-
-void View::enforce(const Limits& limits) {
-  limits_ = limits;
-  for (const Field& field : fields_) {
-    if (field.name == "payload_length" &&
-        (limits.length_multiple > 1 || limits.min_length > 0 || limits.max_length < UINT32_MAX)) {
-      length_ = &field;
-    }
-    const auto allowed = limits.allowed.find(
-        field.name == "encapsulation" && !limits.allowed.contains(field.name) ? "roce"
-                                                                              : field.name);
-    if (allowed == limits.allowed.end()) continue;
-    if (auto rule = Condition::of(field, as_numbers(field.name, allowed->second))) {
-      allowed_.push_back(*rule);
-    }
-  }
 }
 
 bool View::whole() const {
@@ -118,23 +107,10 @@ std::vector<std::string> View::unmapped_fields() const {
   return names;
 }
 
-bool View::selective() const {
-  return length_ != nullptr || !allowed_.empty() || binding_.starts_at != Start::kEthernet;
-}
+bool View::selective() const { return within_limits_ || binding_.starts_at != Start::kEthernet; }
 
 bool View::accepts(const Transaction& input) const {
-  if (length_ != nullptr) {
-    const std::optional<std::uint64_t> length = length_->get(input);
-    if (length && (*length % limits_.length_multiple != 0 || *length < limits_.min_length ||
-                   *length > limits_.max_length)) {
-      return false;
-    }
-  }
-  // A frame that is not RoCE has no encapsulation, and is not what such a limit lets in.
-  const auto holds = [&input](const Condition& rule) {
-    return rule.holds(input).value_or(rule.field().name != "encapsulation");
-  };
-  return std::ranges::all_of(allowed_, holds) && (!packets_ || cut(input));
+  return (!within_limits_ || within_limits_(input)) && (!packets_ || cut(input));
 }
 
 void View::assume(Transaction& input, Counts& waived) const {

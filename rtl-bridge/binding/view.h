@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -39,8 +40,8 @@ class View {
 
   /// Adds the terms of one port, and returns their widths, lowest first. Throws InputError.
   std::vector<std::uint32_t> add_port(const Assignment& assignment, std::uint32_t bits);
-  /// Makes accepts() refuse what `limits` rule out.
-  void enforce(const Limits& limits);
+  /// Makes accepts() refuse the inputs that `rule` refuses.
+  void enforce(std::function<bool(const Transaction&)> rule) { within_limits_ = std::move(rule); }
 
   [[nodiscard]] const Interface& interface() const { return interface_; }
   [[nodiscard]] const std::vector<Term>& terms() const { return terms_; }
@@ -98,9 +99,7 @@ class View {
   bool waives_bad_packets_ = false;
   std::vector<std::pair<Field, std::uint64_t>> assumed_;
   std::optional<Condition> absent_if_;
-  std::vector<Condition> allowed_;
-  const Field* length_ = nullptr;  ///< if the limits bound it
-  Limits limits_;
+  std::function<bool(const Transaction&)> within_limits_;
   mutable std::vector<std::uint8_t> scratch_;
 };
 

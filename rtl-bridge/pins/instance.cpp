@@ -97,6 +97,7 @@ void Instance::hold_in_reset() {
   for (const std::span<std::uint8_t> input : inputs_) std::ranges::fill(input, 0);
   for (const auto& wiring : wirings_) {
     if (!wiring || wiring->view.interface().direction != Interface::Direction::kInput) continue;
+    if (wiring->is_level()) wiring->channels[0].show(wiring->zero());
     for (const Channel& channel : wiring->channels) {
       if (channel.valid) channel.valid.drive(false);
     }

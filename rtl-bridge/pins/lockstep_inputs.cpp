@@ -75,7 +75,7 @@ class RecordInput final : public Lockstep {
         allowance_(setting.allowance) {
     if (holds_headers(view_.interface()))
       length_ = &view_.interface().layout.field("payload_length");
-    if (setting.wiring.is_level()) channel().show(setting.wiring.zero());
+
     stream_.connect_reader(setting.adapter);
     if (setting.shadows == nullptr) return;
     RecordStream& shadow = setting.shadows->records(setting.index);

@@ -10,9 +10,7 @@ StreamDriver::StreamDriver(Place place, const Wiring& wiring, Exchange& exchange
       wiring_(wiring),
       exchange_(exchange),
       index_(index),
-      offered_(wiring.channels.size()) {
-  if (wiring.is_level()) wiring.channels[0].show(wiring.zero());
-}
+      offered_(wiring.channels.size()) {}
 
 void StreamDriver::drive(sim::Cycle cycle) {
   expect_event(sim::kNever);

@@ -78,15 +78,15 @@ std::string all_sources(const fs::path& generated) {
   return all;
 }
 
-/// Verilator writes a double underscore in a name as "___05F".
+}  // namespace
+
+// Verilator writes a double underscore in a name as "___05F".
 std::string as_written(std::string name) {
   for (std::size_t at = 0; (at = name.find("__05F", at)) != std::string::npos;) {
     name.replace(at++, 5, "_");
   }
   return name.starts_with("__SYM__") ? name.substr(7) : name;
 }
-
-}  // namespace
 
 Words operator+(Words left, const Words& right) {
   left.insert(left.end(), right.begin(), right.end());

@@ -31,6 +31,9 @@ struct PortInfo {
   bool output = false;
 };
 
+/// A port's name in the RTL, from the one that it has in C++.
+std::string as_written(std::string name);
+
 /// Runs Verilator but no compiler. Throws InputError with Verilator's own message.
 std::vector<PortInfo> ports_of(const BuildSpec& spec);
 

@@ -119,7 +119,8 @@ System::Parts::Parts(const Settings& chosen, const SystemOptions& options)
             {.blocks = options.rtl_blocks,
              .width_bits = chosen.nic.width_bits,
              .source_dir = options.rtl_dir,
-             .wave_path = options.wave_path}) {
+             .wave_path = options.wave_path,
+             .nic = &settings.nic}) {
   if (!options.pcap_path.empty()) capture.emplace(options.pcap_path);
   if (settings.sim.check) check.emplace(settings.nic.mac.gbps);
   std::optional<Topology> topology = settings.topology();

@@ -1,0 +1,1 @@
+`define UNLOCK_KEY 8'h5A
