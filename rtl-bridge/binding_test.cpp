@@ -168,8 +168,10 @@ first_byte = "high"
 icrc = "absent"
 compare = "latency 0"
 )");
-  const Rig rig = writes(Dut::kInsert);
-  CHECK(require_pass(rig, text).compared == 140);
+  Rig rig = writes(Dut::kInsert);
+  for (const unsigned bytes : {64, 63, 61})
+    rig.packets.insert(rig.packets.begin(), {ByteVector(bytes, 1)});
+  CHECK(require_pass(rig, text).compared == 143);
   CHECK(caught(rig, replaced(text, "\"high\"\nicrc", "\"low\"\nicrc")) != "nothing");
   CHECK(caught(rig, replaced(text, "\"high_first", "\"!high_first")) == "out 0 first");
   CHECK(caught(rig, replaced(text, "count =", "empty =")) == "out 0 length");

@@ -34,9 +34,9 @@ std::vector<Term> Term::parse(std::string_view text, std::uint32_t bits,
   if (elastic > 1) throw InputError("give each number in braces a width, as in 4'd0");
   if (elastic == 0 ? fixed != bits : fixed >= bits) {
     throw InputError(fmt::format(
-        "the port has {} bits, but '{}' has {}; take a slice such as NAME[{}:0], or fill up as in "
+        "the port has {} bits, but '{}' has {}; take a slice as in NAME[7:0], or fill up as in "
         "{{0, NAME}}",
-        bits, body, fixed + elastic, std::min(bits, fixed + 1) - 1));
+        bits, body, fixed + elastic));
   }
   if (elastic == 0) return terms;
 
