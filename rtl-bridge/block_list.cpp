@@ -1,5 +1,6 @@
 // The names and settings that users see.
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "model/sim/error.h"

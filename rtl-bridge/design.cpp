@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/nic/nic_params.h"
 #include "rtl-bridge/dut_state.h"
 
 namespace rnicsim::rtl {

@@ -107,8 +107,9 @@ class Reader {
   }
 
   void add_frame_keys() {
-    const auto trailer = [](Trailer& chosen, bool golden_has, std::vector<std::string> words) {
-      return [&chosen, golden_has, words = std::move(words)](const Entry& entry) {
+    const auto trailer = [](Trailer& chosen, bool golden_has,
+                            const std::vector<std::string>& words) {
+      return [&chosen, golden_has, words](const Entry& entry) {
         chosen = static_cast<Trailer>(1 + choice_of(entry, words));
         if (chosen == (golden_has ? Trailer::kAppended : Trailer::kAbsent))
           chosen = Trailer::kAsGolden;

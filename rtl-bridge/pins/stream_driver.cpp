@@ -30,7 +30,7 @@ void StreamDriver::drive(sim::Cycle cycle) {
     if (channel.valid) channel.valid.drive(offered_[i] != 0);
     // A flag such as "reth.present" is the valid of a header that not every packet has.
     for (const Pin& flag : channel.presence) {
-      if (offered_[i] == 0) flag.drive(false);
+      if (offered_[i] == 0 && (i != 0 || !wiring_.beats)) flag.drive(false);
     }
   }
 }
