@@ -15,6 +15,8 @@ using protocol::PacketHeaders;
 using Counts = std::map<std::string, std::uint64_t>;
 
 const std::string kRtl = RNICSIM_TEST_RTL;
+// Verilator takes a dollar sign in a path for an environment variable.
+constexpr const char* kPlainName = "rnicsim my rtl ";
 
 std::string replaced(std::string text, const std::string& before, const std::string& after) {
   REQUIRE(text.find(before) != std::string::npos);
@@ -316,9 +318,9 @@ TEST_CASE("a bad binding is refused with its line, and the ports that exist") {
 }
 
 TEST_CASE("an edit of an include or a table is noticed, and a missing table is an error") {
-  const Scratch copy;
+  const Scratch copy(kPlainName);
   std::filesystem::copy(kRtl, copy.path(), std::filesystem::copy_options::recursive);
-  // The scratch folder's name has a dollar sign, so the binding lies beside the RTL.
+
   const auto outcome = [&copy](const std::string& text) {
     Rig rig = writes(Dut::kInsert, 2);
     std::ofstream(rig.binding = copy / "block.toml") << replaced(text, kRtl + "/", "");
@@ -336,14 +338,12 @@ TEST_CASE("an edit of an include or a table is noticed, and a missing table is a
 }
 
 TEST_CASE("a draft binds RTL whose ports have the usual names") {
-  const Scratch folder;
+  const Scratch folder(kPlainName);
   for (const rtl::SourceFile& file : rtl::used_by(rtl::reference_sources(), "icrc_insert").files) {
     std::ofstream(folder / file.name) << file.text;
   }
-  const std::filesystem::path home = std::filesystem::current_path();
-  std::filesystem::current_path(folder.path());
-  const std::string text = rtl::draft_binding({.sources = {"*.sv"}, .parameters = {"Width=64"}});
-  std::filesystem::current_path(home);
+  const std::string text = rtl::draft_binding(
+      {.sources = {folder / "*.sv"}, .parameters = {"Width=64"}, .folder = folder.path()});
 
   Rig rig = writes(Dut::kInsert);
   std::ofstream(rig.binding = folder / "block.toml") << text;

@@ -50,7 +50,7 @@ inline Rig on_model(Rig rig) {
 /// An empty folder, with a space in its name, that is removed afterwards.
 class Scratch {
  public:
-  Scratch();
+  explicit Scratch(const std::string& stem = "rnicsim rtl $(test) ");
   ~Scratch();
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;

@@ -64,8 +64,8 @@ Outcome run(const Rig& rig) {
   return outcome;
 }
 
-Scratch::Scratch() {
-  std::string name = std::filesystem::temp_directory_path() / "rnicsim rtl $(test) XXXXXX";
+Scratch::Scratch(const std::string& stem) {
+  std::string name = std::filesystem::temp_directory_path() / (stem + "XXXXXX");
   REQUIRE(mkdtemp(name.data()) != nullptr);
   path_ = name;
 }
