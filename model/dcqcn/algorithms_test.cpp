@@ -49,7 +49,7 @@ struct ConnectxFlow {
   }
   void tick() {
     if (!active) return;
-    alpha = std::min(1023.0, std::floor(alpha * 1019 / 1024) + (alpha_flag ? 5 : 0));
+    alpha = std::min(1023.0, alpha * 1019 / 1024 + (alpha_flag ? 5 : 0));
     alpha_flag = false;
     if (was_cut && ++since_cut % 30 == 0) {
       increase();

@@ -20,6 +20,14 @@ void release(DcqcnState& flow) {
 
 }  // namespace
 
+uint32_t decay(uint32_t alpha, uint32_t gain, uint64_t periods) {
+  for (uint32_t factor = kDcqcnOne - gain; periods != 0; periods /= 2) {
+    if (periods % 2 != 0) alpha = multiply(alpha, factor);
+    factor = multiply(factor, factor);
+  }
+  return alpha;
+}
+
 uint64_t raise_rates(uint32_t& current, uint32_t& target, uint32_t step, uint32_t ceiling,
                      uint64_t most) {
   const uint32_t lag = target - current;
@@ -97,13 +105,7 @@ uint32_t DcqcnRules::run_timer(DcqcnState& flow, uint64_t now) const {
 
 uint32_t DcqcnRules::alpha(const DcqcnState& flow, uint64_t now) const {
   if (flow.was_cut == 0) return config_.initial_alpha;
-  uint32_t value = flow.alpha;
-  uint32_t factor = kDcqcnOne - config_.gain;
-  for (uint64_t periods = (now - flow.cut_at) / config_.alpha_period; periods != 0; periods /= 2) {
-    if (periods % 2 != 0) value = multiply(value, factor);
-    factor = multiply(factor, factor);
-  }
-  return value;
+  return decay(flow.alpha, config_.gain, (now - flow.cut_at) / config_.alpha_period);
 }
 
 /// What the next increase adds to the target.

@@ -35,6 +35,9 @@ struct DcqcnConfig {
   }
 };
 
+/// alpha (1 - gain)^periods.
+uint32_t decay(uint32_t alpha, uint32_t gain, uint64_t periods);
+
 /// Raises `target` by `step`, up to `ceiling`, and `current` halfway to it: once, or up to `most`
 /// times where that is a straight line. Returns how often.
 uint64_t raise_rates(uint32_t& current, uint32_t& target, uint32_t step, uint32_t ceiling,

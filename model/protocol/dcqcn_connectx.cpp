@@ -6,12 +6,10 @@
 namespace rnicsim::protocol {
 namespace {
 
-constexpr uint32_t kOne = 1024;
-
-constexpr uint32_t ten_bits(uint32_t fraction) {
-  constexpr uint32_t kUnit = kDcqcnOne / kOne;
-  return (fraction + kUnit / 2) / kUnit;
-}
+/// The knobs count alpha in 1/1024. It is kept with more bits than that, or rounding would take
+/// more from it between two CNPs than a CNP adds.
+constexpr unsigned kExtraAlphaBits = 21;
+constexpr uint32_t kMostAlpha = 1023U << kExtraAlphaBits;
 
 /// Moves a periodic timer past `until`, and returns how often it ticked.
 uint64_t take_ticks(uint64_t& next, uint64_t period, uint64_t until) {
@@ -28,7 +26,7 @@ ConnectxRules::ConnectxRules(const DcqcnConfig& common, const ConnectxConfig& ow
       pacer_(common.pacer()),
       ceiling_(own.max_rate == 0 ? common.line_rate
                                  : std::clamp(own.max_rate, common.min_rate, common.line_rate)),
-      keep_(kOne - ten_bits(common.gain)),
+
       monitor_period_(std::max<uint64_t>(common.cut_interval, 1)) {}
 
 FlowResult ConnectxRules::handle(const FlowEvent& event, FlowState& state) const {
@@ -51,13 +49,14 @@ FlowResult ConnectxRules::handle(const FlowEvent& event, FlowState& state) const
 void ConnectxRules::on_cnp(ConnectxState& flow, uint64_t now) const {
   flow.cut_flag = 1;
   if (flow.current_rate != 0) {
+    update_alpha(flow, now);
     flow.alpha_flag = 1;
     return;
   }
   const uint32_t first = own_.rate_to_set_on_first_cnp;
   flow.current_rate = first == 0 ? ceiling_ : std::clamp(first, common_.min_rate, ceiling_);
   flow.target_rate = flow.current_rate;
-  flow.alpha = static_cast<uint16_t>(std::min(kOne - 1, ten_bits(common_.initial_alpha)));
+  flow.alpha = std::min(kMostAlpha, common_.initial_alpha);
   flow.alpha_at = now + common_.alpha_period;
   flow.monitor_at = now + monitor_period_;
 }
@@ -75,23 +74,26 @@ uint32_t ConnectxRules::on_send(ConnectxState& flow, uint64_t now, uint32_t wire
 uint32_t ConnectxRules::catch_up(ConnectxState& flow, uint64_t now) const {
   uint32_t steps = 1;
   if (flow.cut_flag != 0 && flow.monitor_at <= now) {
-    steps += 1 + run_timers(flow, flow.monitor_at);
+    steps += 1 + run_timer(flow, flow.monitor_at);
     cut(flow);
   }
   if (flow.current_rate == 0) return steps;
   take_ticks(flow.monitor_at, monitor_period_, now);
-  return steps + run_timers(flow, now);
+  return steps + run_timer(flow, now);
 }
 
-uint32_t ConnectxRules::run_timers(ConnectxState& flow, uint64_t until) const {
-  // Rounding down takes at least 1 from alpha in each period, so this ends within 1,024.
-  for (uint64_t ticks = take_ticks(flow.alpha_at, common_.alpha_period, until); ticks != 0;
-       --ticks) {
-    const uint32_t rise = flow.alpha_flag != 0 ? kOne - keep_ : 0;
-    flow.alpha = static_cast<uint16_t>(std::min(kOne - 1, keep_ * flow.alpha / kOne + rise));
+/// Only at CNPs and cuts, so that rounding does not depend on when packets are sent.
+void ConnectxRules::update_alpha(ConnectxState& flow, uint64_t until) const {
+  uint64_t ticks = take_ticks(flow.alpha_at, common_.alpha_period, until);
+  if (ticks != 0 && flow.alpha_flag != 0) {
+    flow.alpha = std::min(kMostAlpha, decay(flow.alpha, common_.gain, 1) + common_.gain);
     flow.alpha_flag = 0;
-    if (flow.alpha == 0 || keep_ == kOne) break;
+    --ticks;
   }
+  flow.alpha = decay(flow.alpha, common_.gain, ticks);
+}
+
+uint32_t ConnectxRules::run_timer(ConnectxState& flow, uint64_t until) const {
   if (flow.increase_at == 0) return 0;
   return increase(flow, take_ticks(flow.increase_at, common_.increase_period, until), true);
 }
@@ -117,9 +119,10 @@ void ConnectxRules::cut(ConnectxState& flow) const {
       (flow.timer_stage != 0 && own_.clamp_tgt_rate_after_time_inc)) {
     flow.target_rate = flow.current_rate;
   }
+  update_alpha(flow, flow.monitor_at);
   const uint64_t rate = flow.current_rate;
-  const uint64_t loss =
-      std::min(rate * flow.alpha >> own_.gd, rate * (100 - own_.min_dec_fac) / 100);
+  const uint64_t loss = std::min(rate * flow.alpha >> (kExtraAlphaBits + own_.gd),
+                                 rate * (100 - own_.min_dec_fac) / 100);
   flow.current_rate = std::max(common_.min_rate, static_cast<uint32_t>(rate - loss));
   flow.increase_at = flow.monitor_at + common_.increase_period;
   flow.bytes = flow.timer_stage = flow.cut_flag = flow.byte_stage = 0;

@@ -1,5 +1,5 @@
 // DCQCN as ConnectX cards are described to run it: a CNP only sets flags, which two periodic timers
-// act on, and alpha has 10 bits. Like the paper's variant, it catches up from timestamps.
+// act on. Like the paper's variant, it catches up from timestamps.
 #pragma once
 
 #include <cstdint>
@@ -27,12 +27,12 @@ struct ConnectxState {
   uint32_t bytes = 0;
   uint64_t alpha_at = 0;  ///< these three are each timer's next tick
   uint64_t monitor_at = 0;
-  uint64_t increase_at = 0;  ///< 0 before the first cut
-  uint16_t alpha = 0;
-  uint16_t timer_stage = 0;  ///< stops once it is above F
-  uint8_t byte_stage = 0;    ///< stops at 1
-  uint8_t alpha_flag = 0;
-  uint16_t cut_flag = 0;
+  uint64_t increase_at = 0;       ///< 0 before the first cut
+  uint32_t alpha = 0;             ///< before the tick at `alpha_at`
+  uint32_t timer_stage : 29 = 0;  ///< stops once it is above F
+  uint32_t byte_stage : 1 = 0;    ///< stops at 1
+  uint32_t alpha_flag : 1 = 0;
+  uint32_t cut_flag : 1 = 0;
 };
 
 class ConnectxRules final : public CongestionController {
@@ -46,7 +46,8 @@ class ConnectxRules final : public CongestionController {
   void on_cnp(ConnectxState& flow, uint64_t now) const;
   uint32_t on_send(ConnectxState& flow, uint64_t now, uint32_t wire_bytes) const;
   uint32_t catch_up(ConnectxState& flow, uint64_t now) const;
-  uint32_t run_timers(ConnectxState& flow, uint64_t until) const;
+  void update_alpha(ConnectxState& flow, uint64_t until) const;
+  uint32_t run_timer(ConnectxState& flow, uint64_t until) const;
   uint32_t increase(ConnectxState& flow, uint64_t count, bool by_timer) const;
   void cut(ConnectxState& flow) const;
   bool release_if_recovered(ConnectxState& flow) const;
@@ -55,7 +56,7 @@ class ConnectxRules final : public CongestionController {
   ConnectxConfig own_;
   Pacer pacer_;
   uint32_t ceiling_;
-  uint32_t keep_;  ///< 1 - g, in 1/1024
+
   uint64_t monitor_period_;
 };
 

@@ -138,10 +138,12 @@ void Registers::write(const Write& write) {
 }
 
 Registers::Outcome Registers::serve(const Request& request, protocol::DcqcnState& flow) const {
-  // A bench can write anything; what is divided by must not be zero.
+  // A bench can write anything. Nothing may be divided by zero, and the rates must stay in order.
+  const std::uint32_t line_rate = std::min<std::uint32_t>(values[kLineRate], INT32_MAX);
+  if (flow.current_rate > flow.target_rate || flow.target_rate > line_rate) flow = {};
   const auto positive = [this](Register which) { return std::max(values[which], 1U); };
   const protocol::DcqcnRules rules(
-      {.line_rate = values[kLineRate],
+      {.line_rate = line_rate,
        .min_rate = values[kMinRate],
        .additive_step = values[kAdditiveStep],
        .hyper_step = values[kHyperStep],

@@ -145,6 +145,59 @@ class BuiltIn(CongestionTest):
                                      self.result(*run, *sets("sim.shuffle=5"))["sim"]["digest"])
 
 
+class Incast(CongestionTest):
+    def test_each_algorithm_shares_a_port_without_pauses(self) -> None:
+        flows = "".join(f"[[flow]]\ntest = 'write_bw'\nclient = {host}\nserver = 0\n"
+                        "iterations = 600\n" for host in range(1, 5))
+        scenario = self.write("incast.toml", "[settings]\nfabric.hosts = 5\n" + flows)
+
+        def run(*args: str) -> Any:
+            done = self.rnicsim("run", scenario, *sets("link.gbps=40"), *args, "--json", "-")
+            return json.loads(done.stdout)
+
+        free = run(*sets("nic.cc=none"))
+        self.assertGreater(free["counters"]["fabric.pause_frames"], 1000)
+        paper = sets("switch.ecn_kmin_bytes=5000", "switch.ecn_kmax_bytes=200000",
+                     "switch.ecn_pmax=0.01")
+        for chosen in [paper, ["--profile", "cx5-ecn-100g"], sets("nic.cc=timely"),
+                       sets("nic.cc=nscc"), sets(f"nic.cc={HERE}/example/dctcp.c")]:
+            with self.subTest(chosen):
+                result = run(*chosen)
+                rates = [flow["gbps"] for flow in result["results"]]
+                self.assertEqual(result["counters"]["fabric.pause_frames"], 0)
+                self.assertGreater(sum(rates) ** 2 / (4 * sum(rate ** 2 for rate in rates)), 0.95)
+                self.assertGreater(free["sim"]["cycles"] / result["sim"]["cycles"], 0.8)
+
+
+@unittest.skipUnless(shutil.which("verilator"), "needs Verilator")
+class Rtl(CongestionTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.environment = dict(os.environ)
+
+    def test_the_digest_is_that_of_the_model(self) -> None:
+        run = ["perftest", "write_bw", "-s", "9000", "-n", "60", "-q", "8", "-b", "--json", "-",
+               *sets("link.ecn=0.05", "link.loss=0.005", "nic.qp_cache.entries=4",
+                     "nic.qp_cache.ways=2", "nic.dcqcn.cnp_interval_ns=2000",
+                     "nic.dcqcn.increase_period_ns=3000", "nic.dcqcn.increase_bytes=8000",
+                     "nic.dcqcn.min_rate_mbps=1000", "pcie.lanes=2")]
+        for setting in ["nic.dcqcn.cnp_scope=qp", "nic.dcqcn.cnp_scope=port", "sim.shuffle=3",
+                        "cosim.scoreboard=false", "nic.cc=none"]:
+            with self.subTest(setting):
+                plain = json.loads(self.rnicsim(*run, *sets(setting)).stdout)
+                rtl = json.loads(self.rnicsim(*run, *sets(setting), "--rtl", "dcqcn").stdout)
+                self.assertEqual(rtl["sim"]["digest"], plain["sim"]["digest"])
+                for name, count in plain["counters"].items():
+                    self.assertEqual(rtl["counters"][name], count, name)
+                if setting.startswith("nic.dcqcn"):
+                    self.assertGreater(rtl["cosim"]["dcqcn"]["compared"], 1000)
+
+    def test_what_it_does_not_implement_is_named(self) -> None:
+        for key, value in [("nic.cc", "nscc"), ("nic.dcqcn.variant", "connectx")]:
+            done = self.rnicsim(*WRITES, *sets(f"{key}={value}"), "--rtl", "dcqcn", status=2)
+            self.assertRegex(done.stderr, f"{key}: .* not {value}")
+
+
 if __name__ == "__main__":
     PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()
