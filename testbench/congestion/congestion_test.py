@@ -159,8 +159,9 @@ class Incast(CongestionTest):
         self.assertGreater(free["counters"]["fabric.pause_frames"], 1000)
         paper = sets("switch.ecn_kmin_bytes=5000", "switch.ecn_kmax_bytes=200000",
                      "switch.ecn_pmax=0.01")
-        for chosen in [paper, ["--profile", "cx5-ecn-100g"], sets("nic.cc=timely"),
-                       sets("nic.cc=nscc"), sets(f"nic.cc={HERE}/example/dctcp.c")]:
+        timely = sets("nic.cc=timely", "nic.timely.low_ns=15000")
+        for chosen in [paper, ["--profile", "cx5-ecn-100g"], timely, sets("nic.cc=nscc"),
+                       sets(f"nic.cc={HERE}/example/dctcp.c")]:
             with self.subTest(chosen):
                 result = run(*chosen)
                 rates = [flow["gbps"] for flow in result["results"]]
@@ -180,7 +181,8 @@ class Rtl(CongestionTest):
                *sets("link.ecn=0.05", "link.loss=0.005", "nic.qp_cache.entries=4",
                      "nic.qp_cache.ways=2", "nic.dcqcn.cnp_interval_ns=2000",
                      "nic.dcqcn.increase_period_ns=3000", "nic.dcqcn.increase_bytes=8000",
-                     "nic.dcqcn.min_rate_mbps=1000", "pcie.lanes=2")]
+                     "nic.dcqcn.min_rate_mbps=1000", "pcie.lanes=2", "nic.mac.xoff_bytes=16384",
+                     "nic.mac.xon_bytes=8192")]
         for setting in ["nic.dcqcn.cnp_scope=qp", "nic.dcqcn.cnp_scope=port", "sim.shuffle=3",
                         "cosim.scoreboard=false", "nic.cc=none"]:
             with self.subTest(setting):
@@ -191,6 +193,7 @@ class Rtl(CongestionTest):
                     self.assertEqual(rtl["counters"][name], count, name)
                 if setting.startswith("nic.dcqcn"):
                     self.assertGreater(rtl["cosim"]["dcqcn"]["compared"], 1000)
+                    self.assertGreater(rtl["counters"]["nic0.mac.tx_pause_frames"], 0)
 
     def test_what_it_does_not_implement_is_named(self) -> None:
         for key, value in [("nic.cc", "nscc"), ("nic.dcqcn.variant", "connectx")]:
