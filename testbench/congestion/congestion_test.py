@@ -72,7 +72,8 @@ class OwnAlgorithm(CongestionTest):
 
     def test_each_event_reaches_it(self) -> None:
         own = ["nic.cc=" + self.write("fixed.cpp", FIXED), "nic.congestion.p0=5000000"]
-        causes = {1: [], 2: [], 3: ["link.ecn=0.01"], 4: ["link.loss=0.01"], 6: ["link.loss=0.05"]}
+        causes: dict[int, list[str]] = {1: [], 2: [], 3: ["link.ecn=0.01"], 4: ["link.loss=0.01"],
+                                        6: ["link.loss=0.05"]}
         for kind, cause in causes.items():
             with self.subTest(kind=kind):
                 run = [*WRITES, *sets(*own, f"nic.congestion.p2={kind}")]
