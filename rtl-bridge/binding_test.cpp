@@ -231,6 +231,79 @@ TEST_CASE("header fields may have their own handshake, and the model does what l
         "frames 0 udp.length");
 }
 
+TEST_CASE("a record is compared field by field, and the model supplies the other fields") {
+  const std::string text =
+      binding("parser", "[limits]\nlength_multiple = 4\nmin_length = 4\n" + wide("frames", "s", 8) +
+                            R"toml(starts_at = "payload"
+icrc = "absent"
+[frames.side.head]
+valid = "s_head_valid"
+ready = "s_head_ready"
+fields."s_head[79:0]" = "{bth.psn, reth.rkey, 4'd3, 1'b1, 0, payload_length}"
+[headers]
+valid = "m_head_valid"
+ready = "m_head_ready"
+[headers.fields]
+"m_head[79:56]" = "bth.psn"
+"m_head[55:24]" = "reth.rkey"
+"m_head[23:20]" = "map(bth.opcode, 10 = 3)"
+"m_head[19]" = "status == 0"
+"m_head[18:17]" = "3 if bth.opcode != 6..11"
+"m_head[15:0]" = "payload_length"
+)toml" + wide("payload", "m", 8));
+  const Rig rig = writes(Dut::kParser);
+  CHECK(require_pass(rig, text).compared == 2 * 34);
+  CHECK((run_bound(rig, text).items == run(on_model(rig)).items));
+  CHECK(caught(rig, replaced(text, "10 = 3", "11 = 3")) == "headers 0 bth.opcode");
+  CHECK(caught(rig, replaced(text, "status ==", "status !=")) == "headers 0 status");
+  CHECK(caught(rig, replaced(text, "!= 6", "== 6")) == "headers 0 3");
+}
+
+TEST_CASE("a stream may have an ICRC, room for one, or an FCS that the golden one has not") {
+  const Rig rig = writes(Dut::kInsert, 4);
+  const auto with = [](const std::string& in, const std::string& out) {
+    return binding("icrc_insert", wide("in", "s", 8) + in + wide("out", "m", 8) + out);
+  };
+  CHECK(require_pass(rig, with("icrc = 'appended'\n", "")).compared == 4);
+  CHECK(require_pass(rig, with("icrc = 'zeros'\n", "icrc = 'zeros'\n")).compared == 4);
+  CHECK(caught(rig, with("icrc = 'zeros'\n", "")) == "out 0 icrc");
+  CHECK(caught(rig, with("", "")) == "out 0 length");
+
+  const std::string both = "icrc = 'appended'\nfcs = 'appended'\n";
+  CHECK(require_pass(rig, with(both, both)).compared == 4);
+  CHECK(caught(rig, with("fcs = 'appended'\n", both)) == "out 0 icrc");
+}
+
+TEST_CASE("a stream without keep has full beats, and an input may need gaps") {
+  const std::string text =
+      replaced(replaced(passing(8, "gap = 50\n"), "keep = 's", "#"), "keep = 'm", "#");
+  const Rig rig = writes(Dut::kInsert, 2);
+  CHECK(require_pass(rig, text).compared == 2);
+  // Frames of 70 and 74 bytes are 9 and 10 beats here, and each is passed on as two.
+  const std::vector<sim::Cycle> written = run_bound(rig, text).lanes[1].writes;
+  CHECK(written.at(2) - written.at(0) == 50 + 10);
+}
+
+TEST_CASE("a block may drop what the model reports, or assume a field") {
+  Rig rig = writes(Dut::kInsert, 4);
+  rig.packets[1].error = true;
+  const std::string drops = replaced(passing(128), "'m_valid'", "'m_valid & !m_bus[1025]'");
+  CHECK(caught(rig, drops) == "out 1 ip.length");
+  const rtl::BlockTotals totals = require_pass(rig, drops + "absent_if = 'bad'\n");
+  CHECK(totals.compared == 3);
+  CHECK(totals.unmapped == Counts{{"out", 1}});
+
+  const Outcome outcome = run_bound(rig, passing(8, "assume = { ip.hop_limit = 9 }\n"));
+  CHECK(outcome.totals.waived == Counts{{"ip.hop_limit", 4}});
+  const protocol::ParsedFrame frame = protocol::parse_frame(outcome.packets.at(0).bytes);
+  CHECK((frame.ok() && frame.headers.hop_limit == 9));
+}
+
+TEST_CASE("a bound block that all traffic goes round does not pass") {
+  CHECK(caught(writes(Dut::kInsert, 4), passing(8, "model = true\n")) == " 0 compared");
+  CHECK(caught(writes(Dut::kInsert, 4), passing(8) + "[limits]\nroce = 'v1'\n") == " 0 compared");
+}
+
 TEST_CASE("a waived field is counted, and goes on with a right ICRC") {
   const Rig rig = writes(Dut::kInsert, 3);
   const std::string waiver = "waive = ['bth.mig_req']\n";
@@ -272,7 +345,7 @@ TEST_CASE("a bound block can be compared exactly") {
       replaced(binding("icrc_check", wide("in", "s", 64) + wide("out", "m", 64)), "hang_cycles",
                "compare = 'exact'\nhang_cycles");
   CHECK(require_pass(writes(Dut::kCheck), text).compared == 140);
-  CHECK(caught(writes(Dut::kCheck), replaced(text, "fault = 0", "fault = 2")) == "out 0 valid");
+  CHECK(caught(writes(Dut::kCheck, 3), replaced(text, "fault = 0", "fault = 2")) == "out 0 valid");
   check_refusal(passing(64, "", "compare = 'exact'"), {"interface out cannot be compared exactly"});
 }
 

@@ -93,20 +93,32 @@ class Cosim::Factory final : public BlockFactory, Site {
     const auto failed = [](const Placed& placed) { return placed.dut.totals().mismatches != 0; };
     if (std::ranges::any_of(placed_, failed)) return;
     for (Placed& placed : placed_) placed.dut.check_nothing_owed();
+
+    // A run may leave a reference block unused, but a user's block is what the run is about.
+    for (Placed& placed : placed_) {
+      const auto compared = [&placed](const Placed& other) {
+        return other.kit == placed.kit && other.dut.totals().compared != 0;
+      };
+      if (placed.bound && std::ranges::none_of(placed_, compared)) placed.dut.finish();
+    }
   }
 
   [[nodiscard]] std::map<std::string, BlockTotals> totals() const {
     std::map<std::string, BlockTotals> sums;
-    for (const Placed& placed : placed_) sums[placed.block] += placed.dut.totals();
+    for (const Placed& placed : placed_)
+      sums[std::string(placed.kit->rules().block)] += placed.dut.totals();
     return sums;
   }
 
  private:
   struct Placed {
     Placed(const Design& design, const std::string& subject, const DutOptions& options)
-        : block(design.kit().rules().block), dut(design, subject, options) {}
+        : kit(&design.kit()),
+          bound(!design.built().binding.is_reference()),
+          dut(design, subject, options) {}
 
-    std::string block;
+    const ModuleKit* kit;
+    bool bound;
     Dut dut;
   };
 
@@ -120,7 +132,7 @@ class Cosim::Factory final : public BlockFactory, Site {
         throw sim::InputError(fmt::format("{}: another binding already stands for {}", path,
                                           design.kit().rules().name));
       }
-      for (const std::string& note : design.notes()) fmt::print(stderr, "{}: {}\n", path, note);
+      for (const std::string& text : design.notes()) note(path, text);
     }
     const bool all = std::ranges::all_of(reference_blocks(), [this](const BlockInfo& block) {
       return std::ranges::count(options_.blocks, block.name) != 0;
@@ -133,7 +145,7 @@ class Cosim::Factory final : public BlockFactory, Site {
   void load_reference(const BlockKit& block, bool among_all) {
     if (among_all && block.splice != nullptr) {
       if (const std::string why = objection(block, nic_); !why.empty()) {
-        fmt::print(stderr, "{} stays a model: {}\n", block.name, why);
+        note(block.name, "it stays a model, since " + why);
         return;
       }
     }
@@ -141,6 +153,10 @@ class Cosim::Factory final : public BlockFactory, Site {
       if (designs_.contains(module->rules().name)) continue;
       designs_.emplace(module->rules().name, Design(*module, nic_, {options_.source_dir}));
     }
+  }
+
+  void note(std::string_view subject, const std::string& text) const {
+    if (!options_.quiet) fmt::print(stderr, "rnicsim: note: {}: {}\n", subject, text);
   }
 
   /// Hosts may differ in the geometry of a block.

@@ -48,6 +48,7 @@ struct CosimOptions {
   /// taken whole, an output once it is written whole. `subject` is such as "nic0.builder".
   std::string tapped_module;
   std::function<void(const std::string& subject, const Transaction&)> tap;
+  bool quiet = false;  ///< keep notes, such as what a binding leaves out, off standard error
 };
 
 /// What happened to one block, over all NICs.
@@ -79,7 +80,8 @@ class Cosim {
 
   /// Call it once the run is over, however it ended, while the NICs still exist. Completes the
   /// waveform; then, unless a failure was thrown already, throws CheckFailure if the model has
-  /// committed a transfer that the RTL still owes, as it may have in a run that was cut short.
+  /// committed a transfer that the RTL still owes, as it may have in a run that was cut short, or
+  /// if nothing that a bound block put out was compared.
   void finish();
 
   /// By block name, for the chosen blocks. Needs the NICs to exist still.

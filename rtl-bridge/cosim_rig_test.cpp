@@ -34,6 +34,7 @@ Outcome run(const Rig& rig) {
     options.blocks = {std::array{"builder", "icrc", "icrc", "parser"}.at(std::size_t(rig.dut))};
   }
   if (!rig.binding.empty()) options.blocks = {rig.binding};
+  options.quiet = true;
   rtl::Cosim cosim(bench.wheel, {.scoreboard = rig.scoreboard}, options);
 
   const std::uint32_t width = options.width_bits / 8;
