@@ -288,7 +288,7 @@ TEST_CASE("a block may drop what the model reports, or assume a field") {
   Rig rig = writes(Dut::kInsert, 4);
   rig.packets[1].error = true;
   const std::string drops = replaced(passing(128), "'m_valid'", "'m_valid & !m_bus[1025]'");
-  CHECK(caught(rig, drops) == "out 1 ip.length");
+  CHECK(caught(rig, drops) == "out 1 bth.flags");
   const rtl::BlockTotals totals = require_pass(rig, drops + "absent_if = 'bad'\n");
   CHECK(totals.compared == 3);
   CHECK(totals.unmapped == Counts{{"out", 1}});
