@@ -26,7 +26,7 @@ CacheCore::CacheCore(sim::Block& owner, const CacheParams& params, std::uint32_t
       evictions_(owner, "evictions", "lines pushed out to make room"),
       writebacks_(owner, "writebacks", "dirty lines written to host memory") {}
 
-void CacheCore::watch(Kind kind, const CacheKey& key, const CacheLine* line) const {
+inline void CacheCore::watch(Kind kind, const CacheKey& key, const CacheLine* line) const {
   if (!on_access.has_listeners()) return;
   Outcome outcome = line != nullptr && line->loaded ? Outcome::kHit : Outcome::kMiss;
   if (line != nullptr && line->transfer == Transfer::kFill) outcome = Outcome::kMerged;

@@ -51,6 +51,17 @@ class CacheCore {
 
   /// If the line's transfer is a fill, the caller joins its waiters.
   CacheLine& look_up(const CacheKey& key, const LineSource& source);
+  /// look_up() for the usual case, a hit that leaves nothing to do. Otherwise null, with no effect.
+  CacheLine* try_hit(const CacheKey& key) {
+    CacheLine* line = index_.find(key);
+    if (line == nullptr || !line->in_set || !line->loaded ||
+        line->transfer != CacheLine::Transfer::kNone || on_access.has_listeners()) {
+      return nullptr;
+    }
+    replacement_.hit(line->set, line->way);
+    ++hits_;
+    return line;
+  }
   void prefetch(const CacheKey& key, const LineSource& source);
   /// The line for the caller to write whole.
   CacheLine& install(const CacheKey& key, const LineSource& source);

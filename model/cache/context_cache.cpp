@@ -31,7 +31,22 @@ LineSource ContextCache::source_of(std::uint32_t index) const {
   return {table_address_ + std::uint64_t{first} * entry_bytes_, entries * entry_bytes_};
 }
 
-void ContextCache::begin_lookup(LineHandle& handle, const CacheKey& key, std::uint32_t offset) {
+inline bool ContextCache::can_serve() const {
+  // With no transfer under way nothing can come first, so even a future port cycle is certain.
+  return waiting_.empty() && (core_.quiet() || (port_free_ <= now() && core_.accepts()));
+}
+
+inline bool ContextCache::try_hit(LineHandle& handle, const CacheKey& key) {
+  CacheLine* line = detour_ == nullptr && can_serve() ? core_.try_hit(key) : nullptr;
+  if (line == nullptr) return false;
+  core_.hold(*line);
+  handle.attach(*line);
+  handle.ready_.finish(use_port() + params_.latency());
+  return true;
+}
+
+inline void ContextCache::begin_lookup(LineHandle& handle, const CacheKey& key,
+                                       std::uint32_t offset) {
   handle.release();
   handle.cache_ = this;
   handle.key_ = key;
@@ -41,13 +56,14 @@ void ContextCache::begin_lookup(LineHandle& handle, const CacheKey& key, std::ui
 
 void ContextCache::acquire(LineHandle& handle, std::uint16_t function, std::uint32_t index) {
   begin_lookup(handle, {function, index}, (index & (params_.per_line - 1)) * entry_bytes_);
-  submit({Kind::kLookup, &handle, nullptr, {function, index >> line_shift_}, source_of(index)});
+  const CacheKey key{function, index >> line_shift_};
+  if (!try_hit(handle, key)) submit({Kind::kLookup, &handle, nullptr, key, source_of(index)});
 }
 
 void ContextCache::acquire(LineHandle& handle, const CacheKey& key, std::uint64_t address,
                            std::uint32_t bytes) {
   begin_lookup(handle, key, 0);
-  submit({Kind::kLookup, &handle, nullptr, key, {address, bytes}});
+  if (!try_hit(handle, key)) submit({Kind::kLookup, &handle, nullptr, key, {address, bytes}});
 }
 
 void ContextCache::prefetch(std::uint16_t function, std::uint32_t index) {
@@ -86,17 +102,17 @@ void ContextCache::let_go(LineHandle& handle) {
   for (LineHandle*& waiter : line->waiters) {
     if (waiter == &handle) waiter = nullptr;
   }
-  if (params_.checks_in) return submit({Kind::kRelease, nullptr, line});
+  if (params_.checks_in) {
+    if (!line->in_set || !can_serve()) return submit({Kind::kRelease, nullptr, line});
+    use_port();
+  }
   core_.release(*line);
-  follow_up_off_port();
+  if (!line->in_set) follow_up_off_port();
 }
 
 void ContextCache::submit(const CacheRequest& request) {
   if (detour_ != nullptr) return detour_->request(request);
-  // With no transfer under way nothing can come first, so even a future port cycle is certain.
-  if (waiting_.empty() && (core_.quiet() || (port_free_ <= now() && core_.accepts()))) {
-    return serve(request);
-  }
+  if (can_serve()) return serve(request);
   waiting_.push(request);
   if (core_.accepts()) wake_at(port_free_);
 }

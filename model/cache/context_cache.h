@@ -76,6 +76,8 @@ class ContextCache : public sim::Block {
  private:
   friend class LineHandle;
 
+  [[nodiscard]] bool can_serve() const;
+  bool try_hit(LineHandle& handle, const CacheKey& key);
   void begin_lookup(LineHandle& handle, const CacheKey& key, std::uint32_t offset);
   void let_go(LineHandle& handle);
   void submit(const CacheRequest& request);

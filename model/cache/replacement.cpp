@@ -36,7 +36,7 @@ std::uint32_t Replacement::take(std::uint32_t set) {
   return way;
 }
 
-void Replacement::hit(std::uint32_t set, std::uint32_t way) {
+void Replacement::promote(std::uint32_t set, std::uint32_t way) {
   if (policy_ == Policy::kLru) append(head(set, kFilled), node(set, way));
   if (policy_ == Policy::kRrip) append(predicting(set, 0), node(set, way));
   if (policy_ == Policy::kPlru) point_away(set, way);

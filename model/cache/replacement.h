@@ -15,7 +15,10 @@ class Replacement {
 
   /// An empty way if there is one, or else the policy's victim. It counts as filled from now on.
   std::uint32_t take(std::uint32_t set);
-  void hit(std::uint32_t set, std::uint32_t way);
+  void hit(std::uint32_t set, std::uint32_t way) {
+    const bool newest = links_[node(set, way)].after == head(set, kFilled);
+    if (policy_ != CacheParams::Policy::kLru || !newest) promote(set, way);
+  }
   void vacate(std::uint32_t set, std::uint32_t way) { append(head(set, kEmpty), node(set, way)); }
 
  private:
@@ -40,6 +43,7 @@ class Replacement {
   }
   [[nodiscard]] bool is_empty(std::uint32_t list) const { return links_[list].after == list; }
   void append(std::uint32_t list, std::uint32_t member);
+  void promote(std::uint32_t set, std::uint32_t way);
   std::uint32_t victim(std::uint32_t set);
   [[nodiscard]] std::uint32_t follow_tree(std::uint32_t set) const;
   void point_away(std::uint32_t set, std::uint32_t way);
