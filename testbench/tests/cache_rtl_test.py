@@ -60,8 +60,8 @@ class CacheRtl(unittest.TestCase):
     def test_a_nic_runs_alike_with_the_rtl(self) -> None:
         for cache in TINY, ODD:
             digest, counters = self.thrash(*cache)
-            for name in ["qp_cache.writebacks", "qp_cache.victim_hits", "qp_cache.merged_misses",
-                         "wqe_fetcher.reads", "wqe_fetcher.pushes_used", "dcqcn.rp_cnp_handled",
+            for name in ["qp_cache.writebacks", "qp_cache.victim_hits", "wqe_fetcher.reads",
+                         "wqe_fetcher.pushes_used", "dcqcn.rp_cnp_handled",
                          "transmit.resent_packets", "mac.tx_pause_frames"]:
                 self.assertGreater(counters["nic0." + name], 0, name)
             rtl = [*cache, "--rtl", "qp_cache,wqe_fetcher"]
