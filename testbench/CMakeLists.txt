@@ -1,3 +1,4 @@
-foreach(folder driver net host fabric workloads congestion system scenario app interop tests whole_nic bench)
+foreach(folder driver net host fabric workloads congestion system scenario sweep
+        app interop tests whole_nic bench)
   add_subdirectory(${folder})
 endforeach()

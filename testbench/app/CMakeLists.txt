@@ -1,4 +1,4 @@
-rnicsim_folder(app USES rnicsim_scenario PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+rnicsim_folder(app USES rnicsim_scenario rnicsim_sweep PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
                EXCLUDE "/main\\.cpp$")
 # Parsing flags and writing JSON take no time to run, and long to optimise.
 set_source_files_properties(command_line.cpp json_result.cpp PROPERTIES COMPILE_OPTIONS -O0)

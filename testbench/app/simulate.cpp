@@ -9,7 +9,7 @@
 #include "testbench/app/json_result.h"
 #include "testbench/app/outputs.h"
 
-#include "traces/text/units.h"
+#include "testbench/scenario/populate.h"
 
 namespace rnicsim::app {
 namespace {
@@ -31,21 +31,6 @@ std::vector<std::string> rtl_blocks(const Request& request) {
     const std::string cause = error.what();
     throw InputError(cause.starts_with("--rtl") ? cause : "--rtl: " + cause);
   }
-}
-
-void load(System& system, const Scenario& scenario) {
-  for (const std::string& name : scenario.counters.values()) {
-    scenario.counters.read([&](const std::string& text) { return system.counter(text); },
-                           plain(name));
-  }
-  for (const testbench::FlowSpec& flow : scenario.flows) {
-    try {
-      system.add_flow(flow);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}: {}", scenario.name, flow.name, error.what()));
-    }
-  }
-  for (const testbench::FaultSpec& fault : scenario.faults) system.add_fault(fault);
 }
 
 /// Prints the warnings from number `first` on, and returns how many there are.
@@ -101,7 +86,7 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   const std::string json_path = json_on_stdout ? "" : outputs.add("--json", request.json);
 
   System system(scenario.settings, options);
-  load(system, scenario);
+  populate(system, scenario);
   ResultTables tables(scenario, system.workload(), style);
   const std::size_t warned = warn(system, 0);
   print(tables.opening(), console);

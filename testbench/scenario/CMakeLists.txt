@@ -1,5 +1,5 @@
 # The bundled files become string literals, so that the program needs nothing beside itself.
-foreach(kind profiles scenarios)
+foreach(kind profiles scenarios sweeps)
   file(GLOB files CONFIGURE_DEPENDS ${kind}/*.toml)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(embedded_${kind} "")

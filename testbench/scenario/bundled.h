@@ -1,4 +1,4 @@
-// The files in profiles/ and scenarios/, which the build embeds in the program.
+// The files in profiles/, scenarios/ and sweeps/, which the build embeds in the program.
 #pragma once
 
 #include <span>
@@ -13,5 +13,6 @@ struct BundledFile {
 
 std::span<const BundledFile> bundled_profiles();
 std::span<const BundledFile> bundled_scenarios();
+std::span<const BundledFile> bundled_sweeps();
 
 }  // namespace rnicsim::testbench

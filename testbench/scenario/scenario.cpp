@@ -240,6 +240,9 @@ Scenario build_scenario(const ScenarioFile& file, const Overrides& overrides) {
   const std::optional<Topology> graph = scenario.settings.topology();
   const Topology* topology = graph ? &*graph : nullptr;
   scenario.flows = read_flows(document, scenario.settings, topology);
+  for (const FlowSpec& flow : scenario.flows) {
+    if (flow.traffic.trace) scenario.files.push_back(flow.traffic.trace->path);
+  }
   for (const Table& table : document.lists.at("fault")) {
     scenario.faults.push_back(read_fault(table, scenario.flows, topology));
   }
