@@ -43,8 +43,10 @@ std::string submit(const fs::path& folder, const std::vector<Job>& jobs,
                                     in_quotes(fs::current_path().string()),
                                     fmt::join(command, " ")));
 
+  std::string logs;  // Slurm reads the whole path as a pattern
+  for (const char letter : folder.string()) logs.append(letter == '%' ? 2 : 1, letter);
   std::vector<std::string> sbatch{
-      "sbatch", "--parsable", "--job-name=rnicsim", "--output=%A_%a.log",
+      "sbatch", "--parsable", "--job-name=rnicsim", fmt::format("--output={}/%A_%a.log", logs),
       fmt::format("--array=0-{}", std::min(jobs.size(), kMostTasks) - 1)};
   sbatch.insert(sbatch.end(), options.begin(), options.end());
   sbatch.push_back(name + ".sh");

@@ -213,14 +213,15 @@ class Traffic(SweepTest):
 
     def test_the_way_to_memory_costs_what_its_parts_do(self):
         def latency(settings):
-            result = self.perftest(f"read_lat -s 64 -n 200 {settings}")
+            result = self.perftest(f"read_lat -s 64 -n 200 --set host.push_wqe=false {settings}")
             return result["results"][0]["latency_us"]["p50"]
 
         near = latency("")
         self.assertAlmostEqual(latency("--set host.buffers=far") - near, 0.108, delta=0.015)
         self.assertAlmostEqual(latency("--set host.iommu.on=true"), near, delta=0.015)
-        self.assertGreater(latency("--set host.iommu.on=true --set host.iommu.entries=1"),
-                           near + 0.33)
+        # With one entry, the fetch of each WQE follows the write of a CQE, and misses.
+        self.assertAlmostEqual(latency("--set host.iommu.on=true --set host.iommu.entries=1"),
+                               near + 0.33, delta=0.015)
         slow = self.perftest("write_bw -n 50 --set host.buffers=gpu --set host.gpu.gbps=40")
         self.assertAlmostEqual(slow["results"][0]["gbps"], 40, delta=0.6)
         spread = "write_bw -s 512 --messages 3000 --footprint 16M --set host.iommu.on=true"
