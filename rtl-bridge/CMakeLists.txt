@@ -16,3 +16,5 @@ if(TARGET rtl_bridge_test)
     set_tests_properties(rtl_bridge PROPERTIES DISABLED ON)
   endif()
 endif()
+
+add_subdirectory(bench)

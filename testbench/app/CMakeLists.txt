@@ -4,6 +4,10 @@ rnicsim_folder(app USES rnicsim_scenario rnicsim_sweep PRIVATE CLI11::CLI11 fmt:
 set_source_files_properties(command_line.cpp json_result.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_definitions(rnicsim_app PRIVATE RNICSIM_VERSION="${PROJECT_VERSION}")
 
+target_link_libraries(rnicsim_app PRIVATE rnicsim_rtl_bench)
+file(GLOB cosim_sources cosim*.cpp)
+set_source_files_properties(${cosim_sources} PROPERTIES COMPILE_OPTIONS -O0)
+
 add_executable(rnicsim main.cpp)
 target_link_libraries(rnicsim PRIVATE rnicsim_app rnicsim_own_main)
 set_target_properties(rnicsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
@@ -12,4 +16,10 @@ rnicsim_warnings(rnicsim)
 if(RNICSIM_TESTS)
   add_test(NAME program COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/program_test.py"
                                 $<TARGET_FILE:rnicsim>)
+endif()
+
+find_program(RNICSIM_VERILATOR verilator)
+if(RNICSIM_TESTS AND RNICSIM_VERILATOR)
+  add_test(NAME cosim COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/cosim_test.py"
+                              $<TARGET_FILE:rnicsim>)
 endif()

@@ -9,6 +9,7 @@ Command list_command();
 Command params_command();
 Command check_command();
 Command vectors_command();
+Command cosim_command();
 
 std::vector<Command> all_commands() {
   return {
@@ -19,6 +20,7 @@ std::vector<Command> all_commands() {
       params_command(),    //
       check_command(),     //
       vectors_command(),   //
+      cosim_command(),     //
   };
 }
 

@@ -6,6 +6,7 @@
 #include "model/sim/output_file.h"
 
 #include "testbench/app/console.h"
+#include "testbench/app/cosim_system.h"
 #include "testbench/app/json_result.h"
 #include "testbench/app/outputs.h"
 
@@ -22,16 +23,6 @@ struct Outcome {
   bool complete = true;  ///< false if a signal stopped the run
   std::string error;     ///< empty if all held
 };
-
-std::vector<std::string> rtl_blocks(const Request& request) {
-  if (!request.rtl) return {};
-  try {
-    return rtl::parse_blocks(*request.rtl);
-  } catch (const InputError& error) {
-    const std::string cause = error.what();
-    throw InputError(cause.starts_with("--rtl") ? cause : "--rtl: " + cause);
-  }
-}
 
 /// Prints the warnings from number `first` on, and returns how many there are.
 std::size_t warn(const System& system, std::size_t first) {
@@ -51,7 +42,7 @@ void warn_of_idle_faults(const System& system) {
 }
 
 /// Runs the system, and prints each result as it comes.
-Outcome watch(System& system, ResultTables& tables, std::FILE* console) {
+Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, std::FILE* console) {
   ProgressBar bar;
   const auto keep_going = [&] {
     if (const std::string news = tables.news(false); !news.empty()) {
@@ -69,6 +60,7 @@ Outcome watch(System& system, ResultTables& tables, std::FILE* console) {
   } catch (const InputError&) {
     throw;
   } catch (const sim::CheckFailure& failure) {
+    rtl.note(failure, system);
     return {true, failure.what()};
   } catch (const std::exception& fault) {
     return {true, std::string("internal error: ") + fault.what()};
@@ -76,13 +68,10 @@ Outcome watch(System& system, ResultTables& tables, std::FILE* console) {
 }
 
 int simulate(const Scenario& scenario, const Request& request, ResultTables::Style style,
-             Outputs& outputs) {
+             Outputs& outputs, SystemRtl& rtl) {
   const bool json_on_stdout = is_standard_output(request.json);
   std::FILE* console = json_on_stdout ? stderr : stdout;
-  const testbench::SystemOptions options{.rtl_blocks = rtl_blocks(request),
-                                         .rtl_dir = request.rtl_dir,
-                                         .pcap_path = outputs.add("--pcap", request.pcap),
-                                         .wave_path = outputs.add("--wave", request.wave)};
+  const testbench::SystemOptions options = rtl.options(outputs);
   const std::string json_path = json_on_stdout ? "" : outputs.add("--json", request.json);
 
   System system(scenario.settings, options);
@@ -90,7 +79,8 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   ResultTables tables(scenario, system.workload(), style);
   const std::size_t warned = warn(system, 0);
   print(tables.opening(), console);
-  const Outcome outcome = watch(system, tables, console);
+  const Outcome outcome = watch(system, tables, rtl, console);
+  rtl.finish();
 
   // Files first: they must not be lost to a console that has gone away.
   const std::string json = request.json.empty() ? "" : json_result(scenario, system, outcome.error);
@@ -115,7 +105,10 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   catch_stop_signals();
   Outputs outputs(scenario.files);
   try {
-    return simulate(scenario, request, style, outputs);
+    SystemRtl rtl(scenario, request);
+    const int status = simulate(scenario, request, style, outputs, rtl);
+    print(rtl.diagnose(), stderr);
+    return status;
   } catch (const InputError& error) {
     if (stop_signal() == 0) throw InputError(outputs.in_users_terms(error.what()));
     // The signal also ended Verilator, or the reader of our output.
@@ -140,6 +133,12 @@ void add_simulation_flags(Command& command, Request& request) {
   command.add(path_flag("--pcap", "FILE", "write every frame, both directions", request.pcap),
               group);
   command.add(path_flag("--wave", "FILE", "write a waveform, .fst or .vcd", request.wave), group);
+  command.add(path_flag("--record", "MODULE=FILE",
+                        "log a module's transactions for `rnicsim cosim`", request.record),
+              group);
+  command.add({"--no-diagnosis", "", "after an RTL mismatch, neither shrink it nor write files",
+               [&request](const std::string&) { request.diagnosis = false; }},
+              group);
   command.add(json_flag(request.json), group);
 }
 

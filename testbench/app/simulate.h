@@ -17,6 +17,8 @@ struct Request {
   std::string pcap;
   std::string wave;
   std::string json;
+  std::string record;  ///< "MODULE=FILE"
+  bool diagnosis = true;
 };
 
 void add_simulation_flags(Command& command, Request& request);

@@ -35,8 +35,8 @@ Shelf profile_shelf() { return {"profile", bundled_profiles(), {"format", "descr
 Shelf scenario_shelf() {
   return {"scenario",
           bundled_scenarios(),
-          {"format", "description", "profile", "seed", "counters", "flow", "fault", "link", "route",
-           "hosts"}};
+          {"format", "description", "profile", "seed", "counters", "flow", "fault", "rtl_fault",
+           "link", "route", "hosts"}};
 }
 
 struct Source {
@@ -204,7 +204,9 @@ std::uint64_t to_seed(const std::string& text) {
 
 }  // namespace
 
-std::vector<std::string> scenario_lists() { return {"flow", "fault", "link", "route", "hosts"}; }
+std::vector<std::string> scenario_lists() {
+  return {"flow", "fault", "rtl_fault", "link", "route", "hosts"};
+}
 
 ScenarioFile open_scenario(const std::string& name) {
   const Source source = locate(scenario_shelf(), name, {});
@@ -245,6 +247,9 @@ Scenario build_scenario(const ScenarioFile& file, const Overrides& overrides) {
   }
   for (const Table& table : document.lists.at("fault")) {
     scenario.faults.push_back(read_fault(table, scenario.flows, topology));
+  }
+  for (const Table& table : document.lists.at("rtl_fault")) {
+    scenario.rtl_faults.push_back(read_rtl_fault(table));
   }
   return scenario;
 }

@@ -9,6 +9,7 @@
 
 #include "testbench/fabric/fault.h"
 #include "testbench/scenario/overrides.h"
+#include "testbench/scenario/rtl_fault_table.h"
 #include "testbench/system/settings.h"
 #include "testbench/workloads/flow_spec.h"
 #include "traces/text/document.h"
@@ -25,6 +26,7 @@ struct Scenario {
   Settings settings;
   std::vector<FlowSpec> flows;
   std::vector<FaultSpec> faults;
+  std::vector<RtlFault> rtl_faults;
   Entry counters{.kind = Entry::Kind::kList};  ///< those to print after the results
   std::vector<std::string> files;              ///< those that it was read from
 };

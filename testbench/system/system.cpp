@@ -120,7 +120,9 @@ System::Parts::Parts(const Settings& chosen, const SystemOptions& options)
              .width_bits = chosen.nic.width_bits,
              .source_dir = options.rtl_dir,
              .wave_path = options.wave_path,
-             .nic = &settings.nic}) {
+             .nic = &settings.nic,
+             .tapped_module = options.tapped_module,
+             .tap = options.tap}) {
   if (!options.pcap_path.empty()) capture.emplace(options.pcap_path);
   if (settings.sim.check) check.emplace(settings.nic.mac.gbps);
   std::optional<Topology> topology = settings.topology();

@@ -33,6 +33,8 @@ struct SystemOptions {
   std::string rtl_dir;                  ///< empty for the reference RTL
   std::string pcap_path;                ///< empty for none
   std::string wave_path;                ///< empty for none
+  std::string tapped_module;            ///< with `tap`, as in rtl::CosimOptions
+  decltype(rtl::CosimOptions::tap) tap;
 };
 
 /// Throws sim::InputError if the packets of `flow` could never arrive. `topology` may be null.

@@ -1,0 +1,104 @@
+#include "rtl-bridge/bench/history.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/protocol/icrc.h"
+#include "rtl-bridge/kits/frame_limits.h"
+
+namespace rnicsim::rtl {
+namespace {
+
+std::string describe_headers(const protocol::PacketHeaders& headers) {
+  constexpr std::array kPaths{"v2-ipv4", "v2-ipv6", "v1"};
+  return fmt::format("{}{} {}, QP {:#x}, PSN {:#x}, payload {}",
+                     kPaths.at(static_cast<std::size_t>(headers.encapsulation)),
+                     headers.has_vlan ? " VLAN" : "", to_string(headers.opcode),
+                     headers.destination_qp, headers.psn.value(), headers.payload_length);
+}
+
+std::string describe_frame(Interface::Content content, std::vector<std::uint8_t> frame) {
+  if (content == Interface::Content::kFrameWithFcs && frame.size() > protocol::kFcsBytes) {
+    frame.resize(frame.size() - protocol::kFcsBytes);
+  }
+  if (content == Interface::Content::kFrame && protocol::is_roce(frame)) {
+    frame.resize(frame.size() + protocol::kIcrcBytes);
+    protocol::store_icrc(frame);
+  }
+  const FrameKind kind = kind_of(frame);
+  const protocol::ParsedFrame parsed = protocol::parse_headers(frame);
+  if (kind == FrameKind::kMalformed) return fmt::format("malformed ({})", name(parsed.status));
+  if (!parsed.ok()) return std::string(name(kind));
+  return describe_headers(parsed.headers) +
+         (kind == FrameKind::kGood ? "" : fmt::format(", {}", name(kind)));
+}
+
+std::string describe_packet(const Interface& interface, const Transaction& packet) {
+  constexpr std::ptrdiff_t kShown = 16;
+  const std::vector<std::uint8_t>& bytes = packet.bytes;
+  std::string text = fmt::format("{} byte{}{}: ", bytes.size(), bytes.size() == 1 ? "" : "s",
+                                 packet.bad ? " with tuser" : "");
+  if (interface.content != Interface::Content::kBytes) {
+    return text + describe_frame(interface.content, bytes);
+  }
+  const bool cut = std::ssize(bytes) > kShown;
+  return text +
+         fmt::format("{:02x}{}",
+                     fmt::join(bytes.begin(), cut ? bytes.begin() + kShown : bytes.end(), " "),
+                     cut ? " ..." : "");
+}
+
+/// Of the fields of a frame's descriptor, only a few are worth a line's room.
+bool tells(std::string_view field) {
+  constexpr auto kTelling =
+      std::to_array<std::string_view>({"encapsulation", "vlan.present", "bth.opcode",
+                                       "bth.destination_qp", "bth.psn", "payload_length"});
+  const auto fields = protocol::header_fields();
+  return std::ranges::find(kTelling, field) != kTelling.end() ||
+         std::ranges::find(fields, field, &protocol::HeaderField::name) == fields.end();
+}
+
+std::string describe_record(const ItemLayout& layout, const Transaction& record) {
+  std::vector<std::string> words;
+  for (const BitField& field : layout.fields) {
+    const std::uint64_t value = field.get(record.bytes.data());
+    if (value == 0 || !tells(field.name)) continue;
+    words.push_back(value < 10 ? fmt::format("{}={}", field.name, value)
+                               : fmt::format("{}={:#x}", field.name, value));
+  }
+  return words.empty() ? "zeros" : fmt::format("{}", fmt::join(words, " "));
+}
+
+}  // namespace
+
+std::string describe(const Interface& interface, const Transaction& transaction) {
+  return interface.kind == Interface::Kind::kPackets
+             ? describe_packet(interface, transaction)
+             : describe_record(interface.layout, transaction);
+}
+
+void History::add_reset(sim::Cycle cycle) {
+  entries_[added_++ % entries_.size()] = {{.first = cycle}, kReset};
+  std::ranges::fill(counts_, 0);
+}
+
+std::vector<std::string> History::lines() const {
+  std::vector<std::string> lines;
+  for (std::size_t index = added_ - std::min(added_, entries_.size()); index < added_; ++index) {
+    const auto& [transaction, number] = entries_[index % entries_.size()];
+    if (number == kReset) {
+      lines.push_back(fmt::format("cycle {}: reset", transaction.first));
+      continue;
+    }
+    const Interface& interface = edge_.interfaces[transaction.interface];
+    lines.push_back(fmt::format(
+        "cycle {}{}: {} {} #{}, {}", transaction.first,
+        transaction.last == transaction.first ? "" : fmt::format("-{}", transaction.last),
+        interface.direction == Interface::Direction::kInput ? "input" : "output", interface.name,
+        number, describe(interface, transaction)));
+  }
+  return lines;
+}
+
+}  // namespace rnicsim::rtl
