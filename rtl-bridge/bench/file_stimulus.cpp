@@ -8,12 +8,12 @@
 #include <cstring>
 #include <set>
 
-#include "model/protocol/icrc.h"
 #include "model/sim/error.h"
 #include "rtl-bridge/bench/transaction_file.h"
 #include "rtl-bridge/kits/frame_limits.h"
 #include "rtl-bridge/predictors/header_layout.h"
 #include "rtl-bridge/predictors/packet_stages.h"
+#include "rtl-bridge/predictors/with_icrc.h"
 #include "traces/capture_reader.h"
 
 namespace rnicsim::rtl {
@@ -63,8 +63,7 @@ std::optional<Action> builder_action(protocol::Bytes frame) {
 
 Action frame_action(const Edge& edge, std::uint32_t input, std::vector<std::uint8_t> frame) {
   const Content content = edge.interfaces[input].content;
-  if (content == Content::kFrame && protocol::is_roce(frame))
-    frame.resize(frame.size() - protocol::kIcrcBytes);
+  if (content == Content::kFrame) frame = without_icrc(std::move(frame));
   if (content == Content::kFrameWithFcs) {
     const std::size_t size = std::max<std::size_t>(frame.size(), protocol::kMinFrameBytes);
     frame.resize(size + protocol::kFcsBytes);
@@ -162,11 +161,7 @@ std::vector<std::uint8_t> frame_of(const Action& action, const Design& design) {
     if (static_cast<unsigned>(headers.encapsulation) > 2) return {};
     return protocol::build_frame(headers, action.inputs.size() == 1 ? protocol::Bytes() : frame);
   }
-  if (design.edge().interfaces.front().content == Content::kFrame && protocol::is_roce(frame)) {
-    frame.resize(frame.size() + protocol::kIcrcBytes);
-    protocol::store_icrc(frame);
-  }
-  return frame;
+  return design.edge().interfaces.front().content == Content::kFrame ? with_icrc(frame) : frame;
 }
 
 FileStimulus from_log(TransactionFile& file, const Design& design, const NicParams& params) {

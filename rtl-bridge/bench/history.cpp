@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/protocol/icrc.h"
 #include "rtl-bridge/kits/frame_limits.h"
+#include "rtl-bridge/predictors/with_icrc.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -22,10 +22,7 @@ std::string describe_frame(Interface::Content content, std::vector<std::uint8_t>
   if (content == Interface::Content::kFrameWithFcs && frame.size() > protocol::kFcsBytes) {
     frame.resize(frame.size() - protocol::kFcsBytes);
   }
-  if (content == Interface::Content::kFrame && protocol::is_roce(frame)) {
-    frame.resize(frame.size() + protocol::kIcrcBytes);
-    protocol::store_icrc(frame);
-  }
+  if (content == Interface::Content::kFrame) frame = with_icrc(std::move(frame));
   const FrameKind kind = kind_of(frame);
   const protocol::ParsedFrame parsed = protocol::parse_headers(frame);
   if (kind == FrameKind::kMalformed) return fmt::format("malformed ({})", name(parsed.status));

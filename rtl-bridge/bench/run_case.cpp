@@ -75,7 +75,7 @@ class Run {
       const bool cut_off = episode.reset_at != sim::kNever;
       wheel.run_until(cut_off ? clock.time_of(episode.reset_at) : sim::kNever);
       count(episode, !wheel.idle());
-      if (wheel.idle() && (!cut_off || dut_.totals().compared != 0)) finish(clock.now());
+      if (wheel.idle()) finish(clock.now());
     } catch (const RtlFailure& failure) {
       note(failure).actions_begun = traffic.actions_begun();
     } catch (const sim::CheckFailure& failure) {
@@ -87,7 +87,7 @@ class Run {
   }
 
   void finish(sim::Cycle cycle) {
-    dut_.finish();
+    dut_.check_nothing_owed();
     if (const std::optional<std::uint32_t> input = traffic_->backlog()) {
       fail({design_.top(), design_.edge().interfaces[*input].name}, origin_ + cycle, "ready",
            "every input taken", "some never were");

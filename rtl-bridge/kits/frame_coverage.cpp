@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "model/protocol/icrc.h"
+#include "rtl-bridge/predictors/with_icrc.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -101,12 +101,12 @@ void HeaderBins::see(const protocol::PacketHeaders& headers) {
   if (length != 0) coverage_.hit(tail_bin(length, beat_bytes_));
 }
 
-FrameCoverage::FrameCoverage(const Limits& limits, bool with_icrc, Coverage& coverage)
-    : limits_(limits), headers_(limits_, coverage), with_icrc_(with_icrc), coverage_(coverage) {
+FrameCoverage::FrameCoverage(const Limits& limits, bool has_icrc, Coverage& coverage)
+    : limits_(limits), headers_(limits_, coverage), has_icrc_(has_icrc), coverage_(coverage) {
   using enum FrameKind;
   for (const FrameKind kind :
        {kGood, kPadded, kBadIcrc, kTruncated, kOversize, kNotRoce, kMarked}) {
-    if (limits_.allows(kind) && (with_icrc || kind != kBadIcrc)) coverage.declare(bin_of(kind));
+    if (limits_.allows(kind) && (has_icrc || kind != kBadIcrc)) coverage.declare(bin_of(kind));
   }
   if (!limits_.allows(kMalformed)) return;
   for (auto code = static_cast<unsigned>(ParseStatus::BadIpVersion);
@@ -119,11 +119,8 @@ FrameCoverage::FrameCoverage(const Limits& limits, bool with_icrc, Coverage& cov
 void FrameCoverage::see(const Transaction& transaction) {
   if (transaction.interface != 0) return;
   if (transaction.bad) coverage_.hit(bin_of(FrameKind::kMarked));
-  if (with_icrc_ || !protocol::is_roce(transaction.bytes)) return see_frame(transaction.bytes);
-  std::vector<std::uint8_t> whole = transaction.bytes;
-  whole.resize(whole.size() + protocol::kIcrcBytes);
-  protocol::store_icrc(whole);
-  see_frame(whole);
+  if (has_icrc_) return see_frame(transaction.bytes);
+  see_frame(with_icrc(transaction.bytes));
 }
 
 void FrameCoverage::see_frame(protocol::Bytes frame) {

@@ -24,7 +24,7 @@ class HeaderBins {
 /// For a module whose interface 0 takes frames: their kinds, faults and good ones' headers.
 class FrameCoverage final : public CoverageModel {
  public:
-  FrameCoverage(const Limits& limits, bool with_icrc, Coverage& coverage);
+  FrameCoverage(const Limits& limits, bool has_icrc, Coverage& coverage);
   void see(const Transaction& transaction) override;
 
  private:
@@ -32,7 +32,7 @@ class FrameCoverage final : public CoverageModel {
 
   FrameLimits limits_;
   HeaderBins headers_;
-  bool with_icrc_;
+  bool has_icrc_;
   Coverage& coverage_;
 };
 

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "model/nic/nic_params.h"
-#include "model/protocol/icrc.h"
 #include "model/sim/error.h"
 #include "rtl-bridge/kits/frame_coverage.h"
 #include "rtl-bridge/kits/random_frames.h"
 #include "rtl-bridge/predictors/modules.h"
+#include "rtl-bridge/predictors/with_icrc.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::uint32_t kWidestRtl = 512;
 
 class FrameGenerator final : public Generator {
  public:
-  FrameGenerator(const Limits& limits, bool with_icrc) : frames_(limits), with_icrc_(with_icrc) {
+  FrameGenerator(const Limits& limits, bool has_icrc) : frames_(limits), has_icrc_(has_icrc) {
     FrameLimits::check_keys(limits);
   }
 
@@ -30,11 +30,7 @@ class FrameGenerator final : public Generator {
     const Transaction& input = action.inputs.front();
     std::vector<Action> forms;
     if (input.bad) forms.push_back({.inputs = {{.bytes = input.bytes}}});
-    Octets whole = input.bytes;
-    if (!with_icrc_ && protocol::is_roce(whole)) {
-      whole.resize(whole.size() + protocol::kIcrcBytes);
-      protocol::store_icrc(whole);
-    }
+    const Octets whole = has_icrc_ ? input.bytes : with_icrc(input.bytes);
     for (Octets& frame : frames_.simpler(whole)) {
       forms.push_back(action_of(std::move(frame), input.bad));
     }
@@ -43,14 +39,14 @@ class FrameGenerator final : public Generator {
 
  private:
   [[nodiscard]] Action action_of(Octets frame, bool marked) const {
-    if (!with_icrc_ && protocol::is_roce(frame)) frame.resize(frame.size() - protocol::kIcrcBytes);
+    if (!has_icrc_) frame = without_icrc(std::move(frame));
     Action action;
     action.inputs.push_back({.bytes = std::move(frame), .bad = marked});
     return action;
   }
 
   RandomFrames frames_;
-  bool with_icrc_;
+  bool has_icrc_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
-#include "model/protocol/icrc.h"
 #include "rtl-bridge/predictors/modules.h"
 #include "rtl-bridge/predictors/packet_stages.h"
+#include "rtl-bridge/predictors/with_icrc.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -18,10 +18,8 @@ Edge check_edge(const Geometry& /*geometry*/) {
 
 struct InsertPredictor final : Predictor {
   void input(const Transaction& taken, Expected& expected) override {
-    expected.push_back({.interface = icrc_port::kOut, .bytes = taken.bytes, .bad = taken.bad});
-    if (!protocol::is_roce(taken.bytes)) return;
-    expected.back().bytes.resize(taken.bytes.size() + protocol::kIcrcBytes);
-    protocol::store_icrc(expected.back().bytes);
+    expected.push_back(
+        {.interface = icrc_port::kOut, .bytes = with_icrc(taken.bytes), .bad = taken.bad});
   }
 };
 
