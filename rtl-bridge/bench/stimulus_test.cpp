@@ -5,6 +5,7 @@
 #include "model/testing/catch.h"
 #include "rtl-bridge/bench/shrink.h"
 #include "rtl-bridge/kits/random_frames.h"
+#include "rtl-bridge/predictors/header_layout.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -84,6 +85,22 @@ TEST_CASE("a bad limit is refused by name") {
   CHECK(error("bth.psn", "0..0x1000000").starts_with("limit 'bth.psn'"));
   CHECK(error("bth.opcode", "0xff") == "the limits allow no opcode that RoCE has");
   CHECK(error("frames", "padded").ends_with("must be among them"));
+}
+
+TEST_CASE("a descriptor lies on its port as its layout says") {
+  sim::Random random(2);
+  const ParsedFrame frame{RandomFrames({}).headers(random), FrameStatus::kMalformed, true};
+  const Octets port = packed(frame);
+  const ItemLayout& layout = layout_of<ParsedFrame>();
+  CHECK(layout.bits() == 1097);
+  CHECK(layout.field("status").get(port.data()) == 3);
+  CHECK(layout.field("has_payload").get(port.data()) == 1);
+  for (const protocol::HeaderField& field : protocol::header_fields()) {
+    CHECK(layout.field(field.name).get(port.data()) == field.get(frame.headers));
+  }
+  ParsedFrame back;
+  unpack(port.data(), back);
+  CHECK(back == frame);
 }
 
 struct Halver final : Generator {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <filesystem>
+#include <functional>
 
 #include "rtl-bridge/bench/history.h"
 #include "rtl-bridge/bench/planted_fault.h"
@@ -91,7 +92,9 @@ class SystemRtl::Inquiry {
     // RTL that is exact has done what the model does, and the model can finish what it broke off.
     const bool exact = std::ranges::all_of(target_.design.comparisons(), &rtl::Comparison::exact);
     testbench::SystemOptions options = run_.options_;
-    if (exact) std::erase(options.rtl_blocks, block_);
+    std::erase_if(options.rtl_blocks, [&](const std::string& name) {
+      return exact && (name == block_ || !rtl::names_binding(name));
+    });
     options.tapped_module = target_.design.kit().rules().name;
     options.tap = [this](const std::string& subject, const rtl::Transaction& transaction) {
       if (subject != mismatch_.subject || transaction.first > mismatch_.cycle + kCyclesAfter)
@@ -136,7 +139,7 @@ class SystemRtl::Inquiry {
 
   const SystemRtl& run_;
   Mismatch mismatch_;
-  std::string block_;  // as --rtl names it
+  std::string block_;  // a binding, or the reference module
   CosimTarget target_;
   rtl::History history_;
   std::vector<rtl::Transaction> inputs_;
@@ -196,12 +199,15 @@ void SystemRtl::note(const sim::CheckFailure& failure, const testbench::System& 
 std::string SystemRtl::diagnose() const {
   if (!mismatch_ || !request_.diagnosis || !scenario_.settings.cosim.scoreboard) return "";
   try {
-    for (const std::string& name : options_.rtl_blocks) {
-      for (CosimTarget& target : load_targets(name, scenario_.settings.nic, {options_.rtl_dir})) {
-        if (!mismatch_->subject.ends_with(fmt::format(".{}", target.design.kit().rules().name)))
-          continue;
+    const std::string module = mismatch_->subject.substr(mismatch_->subject.rfind('.') + 1);
+    // A binding takes its module from the reference RTL.
+    std::vector<std::string> names = options_.rtl_blocks;
+    std::erase_if(names, std::not_fn(rtl::names_binding));
+    names.push_back(module);
+    for (const std::string& name : names) {
+      CosimTarget target = load_targets(name, scenario_.settings.nic, {options_.rtl_dir}).front();
+      if (target.design.kit().rules().name == module)
         return Inquiry(*this, *mismatch_, name, std::move(target)).report();
-      }
     }
   } catch (const std::runtime_error& error) {
     // The verdict stands without it.
