@@ -81,9 +81,14 @@ void History::add_reset(sim::Cycle cycle) {
 }
 
 std::vector<std::string> History::lines() const {
-  std::vector<std::string> lines;
+  std::vector<Entry> kept;
   for (std::size_t index = added_ - std::min(added_, entries_.size()); index < added_; ++index) {
-    const auto& [transaction, number] = entries_[index % entries_.size()];
+    kept.push_back(entries_[index % entries_.size()]);
+  }
+  // A model tells of its transactions when it commits them, which is not the order of their cycles.
+  std::ranges::stable_sort(kept, {}, [](const Entry& entry) { return entry.transaction.first; });
+  std::vector<std::string> lines;
+  for (const auto& [transaction, number] : kept) {
     if (number == kReset) {
       lines.push_back(fmt::format("cycle {}: reset", transaction.first));
       continue;

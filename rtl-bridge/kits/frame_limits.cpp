@@ -173,7 +173,8 @@ bool FrameLimits::allows_frame(protocol::Bytes frame) const {
   if (!allows(kind_of(frame))) return false;
   const protocol::ParsedFrame parsed = protocol::parse_headers(frame);
   if (parsed.ok() || parsed.status == protocol::ParseStatus::UnknownOpcode) {
-    return allows(parsed.headers);
+    const bool padded = frame.size() > parsed.end_offset();
+    return allows(parsed.headers) && (!padded || allows(FrameKind::kPadded));
   }
   return !parsed.roce ||
          (allows("encapsulation", static_cast<unsigned>(parsed.headers.encapsulation)) &&
