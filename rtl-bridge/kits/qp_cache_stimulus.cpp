@@ -99,7 +99,10 @@ class Requests final : public Generator {
 
   void add(sim::Random& random, Kind kind, bool write, Fields fields, Action& action) {
     std::vector<std::uint8_t> data(std::min(codec_.line_bytes(), limits_.data_bits / 8));
-    for (std::uint8_t& byte : data) byte = static_cast<std::uint8_t>(random.next());
+    for (std::size_t at = 0; at < data.size(); at += 8) {
+      const std::uint64_t word = random.next();
+      std::memcpy(&data[at], &word, std::min<std::size_t>(8, data.size() - at));
+    }
     if (random.below(24) != 0) tag_ = (tag_ + 1) % kTags;
     fields.kind = kind;
     fields.write = write;

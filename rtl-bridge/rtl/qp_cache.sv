@@ -90,11 +90,9 @@ module qp_cache #(
   logic found, in_set, set_full;
   logic [NumberBits-1:0] found_line, victim_line, line;
   state_t state, next;
-  logic [LineBits-1:0] line_data;
   assign key = back ? back_key : request_key;
   assign line = answering_q ? answer_line_q : settling_q ? victim_line : found_line;
-  assign state = found || busy ? states[line] : '0;
-  assign line_data = data[line];
+  assign state = found ? states[line] : '0;
 
   // What it does.
   logic accesses, reads, releases, stores, prefetches, uses, fetches, waits, responds;
@@ -130,7 +128,7 @@ module qp_cache #(
     if (waits && state.waited_for) next_tags[state.last_tag] <= tag;
     if (responds) begin
       response_data_o <= {
-        answer ? answer_tag_q : tag, !state.loaded, state.loaded ? line_data : LineBits'(0)
+        answer ? answer_tag_q : tag, !state.loaded, state.loaded ? data[line] : LineBits'(0)
       };
     end
     if (advance) begin
@@ -204,7 +202,7 @@ module qp_cache #(
     .read_i      (fetches),
     .write_i     (writes_back),
     .key_i       (settling_q ? victim_key : request_key),
-    .data_i      (line_data),
+    .data_i      (LineBits'(data[line])),  // without the cast, yosys 0.23 fails an assertion
     .filled_i    (filled),
     .written_i   (written),
     .back_tag_i  (back_tag),

@@ -12,7 +12,7 @@ module qp_cache_directory #(
 
   input  logic                             look_i,
   input  logic [qp_cache_pkg::KeyBits-1:0] key_i,
-  output logic                             found_o,
+  output logic                             found_o,   // always, without look_i
   output logic                             in_set_o,
   output logic [NumberBits-1:0]            line_o,    // a free line if the key is not found
   output logic                             full_o,    // the key's set
@@ -46,7 +46,7 @@ module qp_cache_directory #(
 
   function automatic logic [RowBits-1:0] empty_row(input logic [SetBits-1:0] of_set);
     for (int w = 0; w < Ways; w++) begin
-      empty_row[w*WayBits+:WayBits] = WayBits'(NumberBits'(32'(of_set) * Ways + w));
+      empty_row[w*WayBits+:WayBits] = WayBits'(NumberBits'(Slots + 32'(of_set) * Ways + w));
     end
   endfunction
 
@@ -82,29 +82,32 @@ module qp_cache_directory #(
 
   assign set = SetBits'((32'(key_i[23:0]) + 32'(key_i[39:24])) % Sets);
   assign row = row_written_q[set] ? rows[set] : empty_row(set);
-  assign way = way_in(row, key_i);
+  assign way = look_i ? way_in(row, key_i) : 0;
   assign in_set_o = way != Ways;
 
   always_comb begin
     {in_slot, slot} = '0;
-    if (look_i && !in_set_o) {in_slot, slot} = slot_for(key_i);
+    if (!in_set_o) {in_slot, slot} = slot_for(key_i);
   end
 
   assign found_o = in_set_o || in_slot;
   assign full_o = row[RowBits-1];
   assign line_o = in_set_o ? row[way*WayBits+:NumberBits] :
-                  slot_written_q[slot] ? slots[slot][NumberBits-1:0] :
-                  NumberBits'(Sets * Ways) + NumberBits'(slot);
-  assign {victim_key_o, victim_line_o} = slots[victim_q];
+                  slot_written_q[slot] ? slots[slot][NumberBits-1:0] : NumberBits'(slot);
 
   logic place, reorder;
+  logic [KeyBits+NumberBits-1:0] evicted;
+  assign evicted = row[RowBits-WayBits+:WayBits-1];
   assign place   = use_i && !in_set_o;
   assign reorder = Fifo != 0 ? place : use_i;
 
   always_ff @(posedge clk_i) begin
-    if (look_i) victim_q <= slot;
+    if (look_i) begin
+      victim_q <= slot;
+      {victim_key_o, victim_line_o} <= use_i ? evicted : {key_i, line_o};
+    end
     if (reorder) rows[set] <= with_front(row, way, {1'b1, key_i, line_o});
-    if (place) slots[slot] <= row[RowBits-WayBits+:WayBits-1];
+    if (place) slots[slot] <= evicted;
   end
 
   always_ff @(posedge clk_i or negedge rst_ni) begin
