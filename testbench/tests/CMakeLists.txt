@@ -11,7 +11,9 @@ add_test(NAME judges COMMAND "${RNICSIM_SCAPY_PYTHON}" "${CMAKE_CURRENT_SOURCE_D
 
 if(RNICSIM_VERILATOR)
   target_compile_definitions(whole_test PRIVATE RNICSIM_HAS_RTL)
-  set_tests_properties(judges PROPERTIES ENVIRONMENT
+  add_test(NAME cache_rtl COMMAND Python3::Interpreter
+           "${CMAKE_CURRENT_SOURCE_DIR}/cache_rtl_test.py" $<TARGET_FILE:rnicsim>)
+  set_tests_properties(judges cache_rtl PROPERTIES ENVIRONMENT
                        "RNICSIM_HAS_RTL=1;RNICSIM_CACHE=${CMAKE_CURRENT_BINARY_DIR}/rtl-cache")
 endif()
 
