@@ -53,6 +53,7 @@ void Scheduler::enqueue(std::uint32_t qpn) {
 
 void Scheduler::end_turn(std::uint32_t engine, std::uint32_t qpn, bool has_more) {
   free_ |= 1ULL << engine;
+  for (std::uint64_t& engines : busy_) engines &= ~free_;
   parked_ &= ~(1ULL << engine);
   qps_[qpn].status = Status::kIdle;
   if (has_more) enqueue(qpn);
@@ -81,6 +82,17 @@ std::uint32_t Scheduler::servable_priorities() const {
   return free_ >> kPriorities != 0 ? ready_priorities_ : ready_priorities_ & free_;
 }
 
+std::uint32_t Scheduler::most_deserving(std::uint32_t priorities) const {
+  std::uint32_t best = std::bit_width(priorities) - 1;
+  for (std::uint32_t other = best; weights_[best] != 0 && other-- > 0;) {
+    if (((priorities >> other) & 1U) == 0) continue;
+    const bool has_fewer_for_its_weight =
+        std::popcount(busy_[other]) * weights_[best] < std::popcount(busy_[best]) * weights_[other];
+    if (weights_[other] == 0 || has_fewer_for_its_weight) best = other;
+  }
+  return best;
+}
+
 void Scheduler::grant(std::uint32_t priority) {
   const std::uint32_t qpn = ready_[priority].pop();
   if (ready_[priority].empty()) ready_priorities_ &= ~(1U << priority);
@@ -88,6 +100,7 @@ void Scheduler::grant(std::uint32_t priority) {
                                    ? priority
                                    : kPriorities + std::countr_zero(free_ >> kPriorities);
   free_ &= ~(1ULL << engine);
+  busy_[priority] |= 1ULL << engine;
   Qp& qp = qps_[qpn];
   qp.status = Status::kRunning;
   qp.engine = static_cast<std::uint8_t>(engine);
@@ -101,7 +114,7 @@ void Scheduler::step() {
   while (const auto qpn = sleepers_.expired()) wake(*qpn);
   stepping_ = false;
 
-  if (const std::uint32_t servable = servable_priorities()) grant(std::bit_width(servable) - 1);
+  if (const std::uint32_t servable = servable_priorities()) grant(most_deserving(servable));
   if (servable_priorities() != 0 || doorbells_.peek() != nullptr) wake_next();
   for (; parked_ != 0 && contended(); parked_ &= parked_ - 1) {
     engines_[std::countr_zero(parked_)]->nudge();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "model/mac/ets_arbiter.h"
 #include "model/registers/contexts.h"
 #include "model/scheduler/doorbell_prefetcher.h"
 #include "model/sim/block.h"
@@ -36,6 +37,8 @@ class Scheduler : public sim::Block {
   /// The first kPriorities engines serve one priority each, so that a paused priority cannot shut
   /// out the others. The rest, up to 64 in all, are shared.
   void add_engine(TurnTaker& engine);
+  /// Priorities with a weight share the engines by it, after those without.
+  void set_weights(const EtsArbiter::Weights& weights) { weights_ = weights; }
   DoorbellPrefetcher& prefetcher() { return prefetcher_; }
   /// Firmware has changed the QP.
   void configure(std::uint16_t function, std::uint32_t qpn, const rnic_qp_context& context);
@@ -74,6 +77,7 @@ class Scheduler : public sim::Block {
   void ring(pcie::SendDoorbell doorbell);
   void enqueue(std::uint32_t qpn);
   [[nodiscard]] std::uint32_t servable_priorities() const;
+  [[nodiscard]] std::uint32_t most_deserving(std::uint32_t priorities) const;
   void grant(std::uint32_t priority);
   void report(sim::Report& report) const override;
 
@@ -86,7 +90,9 @@ class Scheduler : public sim::Block {
   std::uint32_t ready_priorities_ = 0;
   sim::TimerTable sleepers_{*this};
   std::vector<TurnTaker*> engines_;
-  std::uint64_t free_ = 0;  // a bit for each engine
+  EtsArbiter::Weights weights_{};
+  std::array<std::uint64_t, kPriorities> busy_{};  // the engines at work for each priority
+  std::uint64_t free_ = 0;                         // a bit for each engine
   std::uint64_t parked_ = 0;
   bool stepping_ = false;
 

@@ -32,6 +32,7 @@ class Transmitter : public sim::Block {
   Transmitter(const sc_core::sc_module_name& name, sim::Clock& clock, const TransmitParams& params,
               const Ports& ports)
       : Block(name, clock, sim::Phase::kTransmit), params_(params), ports_(ports) {
+    ports.scheduler.set_weights(ports.queue.weights());
     for (std::uint32_t number = 0; number < engine_count(params); ++number) {
       ports.scheduler.add_engine(engines_.emplace_back(*this, number));
     }

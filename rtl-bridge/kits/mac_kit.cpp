@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "model/nic/block_factory.h"
 #include "model/nic/nic_params.h"
 #include "model/sim/error.h"
 #include "rtl-bridge/kits/mac_parts.h"
@@ -100,7 +101,9 @@ BlockKit mac_kit() {
   return {.name = "mac",
           .description = "padding and FCS, ETS and gap timing, PFC and PAUSE sent and obeyed",
           .modules = {&mac::kit_of(kTx), &mac::kit_of(kRx), &mac::kit_of(kArbiter)},
-          .splice = mac::splice};
+          .splice = [](const WiredBlocks& blocks, Site& site) {
+            return mac::splice("mac_logic", blocks.mac, blocks.params, site);
+          }};
 }
 
 }  // namespace rnicsim::rtl

@@ -8,6 +8,10 @@
 #include "rtl-bridge/kits/kit.h"
 #include "rtl-bridge/predictors/mac_ports.h"
 
+namespace rnicsim {
+class Mac;
+}
+
 namespace rnicsim::rtl::mac {
 
 enum class Module : std::uint8_t { kTx, kRx, kArbiter };
@@ -19,7 +23,7 @@ std::vector<RegisterWrite> register_writes(const MacParams& params);
 
 std::unique_ptr<sim::Block> make_golden(Module module, const char* name, sim::Clock& clock,
                                         std::uint32_t word_bytes, EdgeStreams& streams);
-std::unique_ptr<sim::Block> splice(const WiredBlocks& blocks, Site& site);
+std::unique_ptr<sim::Block> splice(const char* name, Mac& mac, const NicParams& params, Site& site);
 
 /// What a binding's limits leave of the stimulus.
 struct Allowed {

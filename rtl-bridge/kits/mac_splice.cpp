@@ -1,6 +1,6 @@
 // The MAC's three modules between its memories and clock crossings, in a running NIC.
 #include "model/mac/mac.h"
-#include "model/nic/block_factory.h"
+
 #include "model/nic/nic_params.h"
 #include "model/sim/error.h"
 #include "rtl-bridge/kits/mac_parts.h"
@@ -92,14 +92,14 @@ class Placed final : public sim::Block {
 
 class MacSplice final : public sim::Block, private MacLogic {
  public:
-  MacSplice(const sc_core::sc_module_name& name, const WiredBlocks& blocks, Site& site)
-      : Block(name, blocks.core_clock),
-        mac_(blocks.mac.hand_over(*this)),
-        sealers_{{{{"roce", clock(), Module::kTx, blocks.params, site}},
-                  {{"plain", clock(), Module::kTx, blocks.params, site}}}},
-        rx_("receive", mac_.clocks.word, Module::kRx, blocks.params, site),
-        arbiter_("transmit", mac_.clocks.word, Module::kArbiter, blocks.params, site) {
-    for (const RegisterWrite& write : register_writes(blocks.mac.params())) {
+  MacSplice(const sc_core::sc_module_name& name, Mac& mac, const NicParams& params, Site& site)
+      : Block(name, mac.clock()),
+        mac_(mac.hand_over(*this)),
+        sealers_{{{{"roce", clock(), Module::kTx, params, site}},
+                  {{"plain", clock(), Module::kTx, params, site}}}},
+        rx_("receive", mac_.clocks.word, Module::kRx, params, site),
+        arbiter_("transmit", mac_.clocks.word, Module::kArbiter, params, site) {
+    for (const RegisterWrite& write : register_writes(mac.params())) {
       (write.address == kObey ? rx_ : arbiter_).write(write);
     }
     for (const MacSource source : {MacSource::kRoce, MacSource::kPlain}) {
@@ -267,8 +267,9 @@ class MacSplice final : public sim::Block, private MacLogic {
 
 }  // namespace
 
-std::unique_ptr<sim::Block> splice(const WiredBlocks& blocks, Site& site) {
-  return std::make_unique<MacSplice>("mac_logic", blocks, site);
+std::unique_ptr<sim::Block> splice(const char* name, Mac& mac, const NicParams& params,
+                                   Site& site) {
+  return std::make_unique<MacSplice>(name, mac, params, site);
 }
 
 }  // namespace rnicsim::rtl::mac

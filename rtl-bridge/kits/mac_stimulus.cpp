@@ -3,15 +3,13 @@
 
 #include "model/sim/error.h"
 #include "rtl-bridge/kits/mac_parts.h"
-#include "rtl-bridge/predictors/mac_predictors.h"
+#include "rtl-bridge/kits/random_frames.h"
 
 namespace rnicsim::rtl::mac {
 namespace {
 
 using Bytes = std::vector<std::uint8_t>;
 using Words = std::vector<std::string>;
-
-bool one_in(sim::Random& random, std::uint32_t count) { return random.below(count) == 0; }
 
 Transaction number_on(std::uint32_t interface, std::uint64_t number, std::uint32_t bytes = 1) {
   return {.interface = interface, .bytes = record_of(number, bytes)};
@@ -69,15 +67,14 @@ class MacGenerator : public Generator {
   }
 
   /// Not a MAC control frame, though often nearly one.
-  Bytes data_frame(sim::Random& random, std::uint32_t length) const {
-    Bytes frame(length);
-    for (std::uint8_t& byte : frame) byte = static_cast<std::uint8_t>(random.next());
+  static Bytes data_frame(sim::Random& random, std::uint32_t length) {
+    Bytes frame = random_bytes(random, length);
     if (length >= 16 && (one_in(random, 8) || protocol::is_mac_control(frame))) {
       protocol::store_be16(&frame[12], protocol::kEtherTypeMacControl ^ 1U << random.below(16));
       protocol::store_be16(&frame[14], 0x0101);
     }
     if (length < 16 && protocol::is_mac_control(frame)) frame[13] = 0;
-    if (length == 13) frame[12] = 0;
+
     return frame;
   }
 
@@ -247,7 +244,7 @@ class Releaser final : public Environment {
  private:
   sim::Cycle delay(std::uint32_t interface) {
     const bool pauses = module_ == Module::kTx || interface == arbiter::kLevels;
-    if (pauses && one_in(random_, 40)) return PauseFrameJudge::kLongCycles;
+
     return random_.below(pauses && one_in(random_, 2) ? 800 : 40);
   }
 

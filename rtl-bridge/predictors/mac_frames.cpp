@@ -55,14 +55,11 @@ void PauseFrameJudge::write(const RegisterWrite& write) {
   for (unsigned i = 0; i < 6; ++i) source_[5 - i] = static_cast<std::uint8_t>(write.data >> 8 * i);
 }
 
-void PauseFrameJudge::request(unsigned priorities, sim::Cycle now) {
+void PauseFrameJudge::request(unsigned priorities) {
   for (std::size_t index = 0; index < lanes_.size(); ++index) {
     Lane& lane = lanes_[index];
     const bool requested = (index == kLink ? priorities : priorities >> index & 1U) != 0;
-    if (requested == lane.requested) continue;
-    if (lane.announced != lane.requested && now - lane.since >= kLongCycles) lane.ignored = true;
-    ++lane.changes;
-    lane.since = now;
+    if (requested != lane.requested) ++lane.changes;
     lane.requested = requested;
     lane.ever_requested = lane.ever_requested || requested;
   }
@@ -80,6 +77,7 @@ std::optional<Difference> PauseFrameJudge::announce(Lane& lane, std::uint16_t qu
   }
   if (pauses != lane.announced && lane.changes != 0) --lane.changes;
   lane.announced = pauses;
+  lane.ever_announced = lane.ever_announced || pauses;
   return {};
 }
 
@@ -116,7 +114,8 @@ std::string PauseFrameJudge::owed() const {
   const bool global = global_.value_or(false);
   for (std::size_t index = global ? kLink : 0; index < (global ? kLink + 1 : kLink); ++index) {
     const Lane& lane = lanes_[index];
-    if (excused_ || (lane.announced == lane.requested && !lane.ignored)) continue;
+    const bool ignored = !lane.ever_announced && lane.changes >= kManyChanges;
+    if (excused_ || (lane.announced == lane.requested && !ignored)) continue;
     return fmt::format("a frame that {} {}",
                        lane.requested || !lane.announced ? "pauses" : "resumes",
                        global ? "the link" : fmt::format("priority {}", index));

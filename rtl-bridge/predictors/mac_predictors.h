@@ -27,12 +27,8 @@ std::optional<Difference> compare_frames(protocol::Bytes expected, protocol::Byt
 /// announced in the states that were requested, in their order; brief ones may be skipped.
 class PauseFrameJudge {
  public:
-  /// A request that stands this long is not brief: the longest frame passes, a byte at a time and
-  /// with many stalls.
-  static constexpr sim::Cycle kLongCycles = 100'000;
-
   void write(const RegisterWrite& write);
-  void request(unsigned priorities, sim::Cycle now);
+  void request(unsigned priorities);
   /// From now on the design may also resume, or stop pausing, of its own accord.
   void excuse() { excused_ = true; }
 
@@ -46,10 +42,11 @@ class PauseFrameJudge {
     bool announced = false;
     bool requested = false;
     bool ever_requested = false;
-    bool ignored = false;
-    sim::Cycle since = 0;
+    bool ever_announced = false;
     std::uint32_t changes = 0;  // of the request, since the state that was announced
   };
+  /// Not all of so many changes were too brief to announce.
+  static constexpr std::uint32_t kManyChanges = 16;
   static constexpr std::size_t kLink = protocol::kPriorities;
 
   [[nodiscard]] std::optional<Difference> announce(Lane& lane, std::uint16_t quanta,

@@ -19,7 +19,7 @@ class TxPredictor final : public Predictor {
     } else if (taken.interface == kRegisters) {
       pauses_.write(RegisterWrite::of(number_in(taken.bytes)));
     } else {
-      pauses_.request(static_cast<unsigned>(number_in(taken.bytes)), taken.last);
+      pauses_.request(static_cast<unsigned>(number_in(taken.bytes)));
     }
   }
 
@@ -63,7 +63,7 @@ class ArbiterPredictor final : public Predictor {
     const std::uint64_t number = number_in(taken.bytes);
     if (taken.interface == kRegisters) return write(RegisterWrite::of(number));
     if (taken.interface == arbiter::kLinkDown) return pauses_.excuse();
-    if (taken.interface == arbiter::kLevels) return set_levels(levels_in(taken.bytes), taken.last);
+    if (taken.interface == arbiter::kLevels) return set_levels(levels_in(taken.bytes));
     if (taken.interface == arbiter::kPaused) return set_paused(number, taken.last);
     const std::uint32_t priority = taken.interface - arbiter::kQueue0;
     const sim::Cycle since = paused_since_.at(priority);
@@ -100,12 +100,12 @@ class ArbiterPredictor final : public Predictor {
     if (write.address == kStorm && write.data != 0) pauses_.excuse();
   }
 
-  void set_levels(const Levels& levels, sim::Cycle now) {
+  void set_levels(const Levels& levels) {
     for (unsigned priority = 0; priority < levels.size(); ++priority) {
       if (levels[priority] <= xon_) full_ &= ~(1U << priority);
       if (levels[priority] >= xoff_) full_ |= 1U << priority;
     }
-    pauses_.request(full_ & static_cast<unsigned>(lossless_), now);
+    pauses_.request(full_ & static_cast<unsigned>(lossless_));
   }
 
   void set_paused(std::uint64_t priorities, sim::Cycle now) {

@@ -23,12 +23,15 @@ TEST_CASE("ETS shares hold from the send engines to the wire") {
   const Case test =
       GENERATE(Case{"wire", "link.gbps", "100", 65536, 1, 97},
                Case{"wire, with more QPs than engines", "link.gbps", "25", 1024, 48, 24},
+               Case{"engines", "nic.transmit.packet_cycles", "1000", 1024, 48, 40},
                Case{"datapath", "nic.width_bits", "128", 65536, 2, 38},
                Case{"PCIe", "pcie.lanes", "4", 65536, 2, 20});
   const unsigned heavy = GENERATE(1U, 3U);
   CAPTURE(test.bottleneck, heavy);
   Settings settings;
   settings.set(test.key, test.value);
+  // Twenty engines in all, which change hands several times while bytes are counted.
+  settings.set("nic.transmit.engines", "18").set("nic.transmit.quantum_bytes", "8192");
   settings.set("nic.ets.prio1", heavy == 1 ? "80" : "20");
   settings.set("nic.ets.prio3", heavy == 3 ? "80" : "20");
   System system(settings);
