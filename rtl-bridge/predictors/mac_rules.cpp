@@ -31,12 +31,13 @@ Interface paused() { return input("paused", kLevels, {{"priorities", 8}}); }
 }  // namespace
 
 Edge tx_edge(const Geometry& /*geometry*/) {
-  return {{registers(), input("pause_request", kLevels, {{"priorities", 8}}), frames("in", kFrame),
-           output(frames("out", kFrameWithFcs))}};
+  return {{registers(), input("pause_request", kLevels, {{"priorities", 8}}),
+           frames("in", kFrameWithIcrc), output(frames("out", kFrameWithFcs))}};
 }
 
 Edge rx_edge(const Geometry& /*geometry*/) {
-  return {{registers(), link_down(), frames("in", kFrameWithFcs), output(frames("out", kFrame)),
+  return {{registers(), link_down(), frames("in", kFrameWithFcs),
+           output(frames("out", kFrameWithIcrc)),
            output(input("verdict", kPulses, {{"kind", 3}}), false), output(paused())}};
 }
 
