@@ -190,7 +190,10 @@ class Cosim::Factory final : public BlockFactory, Site {
 
   Made place(const ModuleKit& module, sim::Clock& clock, EdgeStreams& streams,
              const MakeGolden& golden) override {
-    return place_as(nic_name_ + std::string(module.rules().name), module, clock, streams, golden);
+    std::string subject = nic_name_ + std::string(module.rules().name);
+    if (const unsigned count = ++instances_[subject]; count > 1)
+      subject += fmt::format("_{}", count);
+    return place_as(subject, module, clock, streams, golden);
   }
 
   Made place_as(const std::string& subject, const ModuleKit& module, sim::Clock& clock,
@@ -226,6 +229,7 @@ class Cosim::Factory final : public BlockFactory, Site {
   std::string nic_name_;              // with a dot at its end
   std::optional<Waveform> waveform_;
   std::map<std::string_view, Design> designs_;  // by golden module
+  std::map<std::string, unsigned> instances_;   // a NIC may have several of one module
   std::deque<Placed> placed_;
 };
 
