@@ -44,6 +44,7 @@ class Events final : public Generator {
     registers_ = {};
     flows_ = {};
     until_retuning_ = 60;
+    opening_ = random.below(3) == 0 ? kOpeningCnps + kOpeningSends : 0;
     now_ = any_size(random, 60);
     if (any_qp_) qps_.back() = random.below(1U << 25U);
     Registers wanted = profile_;
@@ -62,17 +63,32 @@ class Events final : public Generator {
   }
 
   Action next(sim::Random& random) override {
+    while (opening_ != 0) {
+      const Kind kind = opening_-- > kOpeningSends ? Kind::kCnp : Kind::kSend;
+      if (std::ranges::count(kinds_, kind) == 0) continue;
+      return submit(
+          {.event = {.kind = kind, .bytes = kind == Kind::kSend ? longest_ : 0, .now = now_}});
+    }
     if (any_settings_ && until_retuning_-- == 0) return retune(random);
     Request request{.qp = qps_.at(random.below(qps_.size())), .fresh = random.below(60) == 0};
-    DcqcnState& flow = flows_.of(request);
+    const DcqcnState& flow = flows_.of(request);
     request.event.kind = kinds_[random.below(kinds_.size())];
     request.event.now = now_ = std::max(now_, time_for(request.event.kind, flow, random));
     if (request.event.kind == Kind::kSend) request.event.bytes = length_for(flow, random);
-    registers_.serve(request, flow);
-    return {{{.interface = kRequest, .bytes = encode(request)}}};
+    return submit(request);
   }
 
  private:
+  // An opening takes one flow down to the least rate and through the byte counter, which at their
+  // default values random events would not reach.
+  static constexpr std::uint32_t kOpeningCnps = 18;
+  static constexpr std::uint32_t kOpeningSends = 155;
+
+  Action submit(const Request& request) {
+    registers_.serve(request, flows_.of(request));
+    return {{{.interface = kRequest, .bytes = encode(request)}}};
+  }
+
   Transaction write(const Write& write) {
     registers_.write(write);
     return {.interface = kRegisters, .bytes = encode(write)};
@@ -147,6 +163,7 @@ class Events final : public Generator {
   Flows flows_;
   std::uint64_t now_ = 0;
   std::uint32_t until_retuning_ = 0;
+  std::uint32_t opening_ = 0;  // requests left of it
 };
 
 /// The QP contexts: answers each request with its flow's state, and keeps the update.
