@@ -11,6 +11,7 @@ namespace rnicsim::rtl {
 namespace {
 
 constexpr int kTimings = 5;
+constexpr std::uint32_t kTimedActions = 10'000;
 
 class Runner {
  public:
@@ -77,7 +78,11 @@ class Runner {
   }
 
   [[nodiscard]] Cost measure() const {
-    const TestCase test = case_of(options_.first_seed);
+    // A short case would measure little but the start of a process.
+    CaseOptions random = options_.random;
+    random.actions = std::max(random.actions, kTimedActions);
+    const TestCase test = file_ ? case_of(options_.first_seed)
+                                : random_case(design_, params_, random, options_.first_seed);
     const auto timed = [&](const RunOptions& options) {
       Outcome outcome =
           options_.children.run_one([&] { return run_case(design_, params_, test, options); });

@@ -14,9 +14,13 @@ inline constexpr std::size_t kLongestPacket = 65000;
 struct Pace {
   static constexpr std::uint32_t kMostPercent = 95;
 
-  std::uint32_t stall = 0;   ///< percent of cycles: a gap on an input, ready low on an output
-  std::uint32_t hold = 0;    ///< percent of spans of 64 cycles in which an output is not emptied
-  std::uint32_t depth = 16;  ///< beats in the FIFO between the bench and the module
+  std::uint32_t stall = 0;  ///< percent of cycles: a gap on an input, ready low on an output
+  std::uint32_t hold = 0;   ///< percent of spans of 64 cycles in which an output is not emptied
+  /// Beats. An input begins only while fewer than these wait for the module, and an output with
+  /// stalls or holds has a FIFO of this many.
+  std::uint32_t depth = 16;
+
+  [[nodiscard]] bool is_free() const { return stall == 0 && hold == 0; }
 
   bool operator==(const Pace&) const = default;
 };

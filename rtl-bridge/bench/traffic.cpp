@@ -1,11 +1,24 @@
 #include "rtl-bridge/bench/traffic.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace rnicsim::rtl {
 namespace {
 
 constexpr sim::Cycle kHoldSpan = 64;
+
+// Deep streams let the bench and the model move whole packets at a time, which saves work.
+constexpr std::uint32_t kInputBeats = 256;
+constexpr std::uint32_t kFreeOutputBeats = 16384;
+constexpr sim::Cycle kFreeOutputPeriod = 32;
+
+sim::StreamConfig config_of(const Interface& interface, const Pace& pace, std::uint64_t seed) {
+  const std::uint32_t output_beats = pace.is_free() ? kFreeOutputBeats : pace.depth;
+  return {.depth = interface.direction == Interface::Direction::kInput ? kInputBeats : output_beats,
+          .stall = sim::Probability(pace.stall / 100.0),
+          .stall_seed = sim::seed_for(seed, interface.name)};
+}
 
 bool carries_packets(const Interface& interface) {
   return interface.kind == Interface::Kind::kPackets;
@@ -21,10 +34,7 @@ Traffic::Traffic(sim::Clock& clock, const Design& design, const Episode& episode
       streams_(*this, design.edge(), beat_bytes_of(design),
                [&](const Interface& interface) {
                  const Pace& pace = episode.paces[design.edge().index_of(interface.name)];
-                 return sim::StreamConfig{
-                     .depth = pace.depth,
-                     .stall = sim::Probability(pace.stall / 100.0),
-                     .stall_seed = sim::seed_for(episode.seed, interface.name)};
+                 return config_of(interface, pace, episode.seed);
                }),
       sink_(*this, clock) {
   const std::vector<Interface>& interfaces = streams_.edge().interfaces;
@@ -44,11 +54,8 @@ Traffic::Traffic(sim::Clock& clock, const Design& design, const Episode& episode
     input.index = index;
     input.stream = &stream;
     if (packets) input.writer.emplace(streams_.packets(index));
-    stream.on_take.listen([this](sim::Run run) {
-      if (!setting_up_) return;
-      last_begin_ = std::max(last_begin_, run.end());
-      wake_next();
-    });
+    input.most_waiting = episode.paces[index].depth;
+    stream.on_take.listen([this, &input](sim::Run run) { taken(input, run); });
   }
   queue(episode.set_up);
   wake_at(1);
@@ -65,6 +72,13 @@ void Traffic::see(const Transaction& transaction) {
   }
 }
 
+void Traffic::taken(Input& input, sim::Run run) {
+  const bool was_full = input.waiting >= input.most_waiting;
+  input.waiting -= run.beats;
+  if (setting_up_) last_begin_ = std::max(last_begin_, run.end());
+  if (setting_up_ || (was_full && input.waiting < input.most_waiting)) wake_next();
+}
+
 void Traffic::step() {
   for (bool moved = true; moved;) {
     moved = begin_action();
@@ -75,13 +89,10 @@ void Traffic::step() {
 bool Traffic::begin_action() {
   if (unbegun_ != 0 || next_action_ == episode_.actions.size()) return false;
   if (setting_up_) {
-    const bool taken =
-        unended_ == 0 && std::ranges::all_of(episode_.set_up, [&](const auto& input) {
-          return carries_packets(streams_.edge().interfaces[input.interface])
-                     ? streams_.packets(input.interface).peek() == nullptr
-                     : streams_.records(input.interface).peek() == nullptr;
-        });
-    if (!taken) return false;
+    const bool waiting = std::ranges::any_of(episode_.set_up, [this](const Transaction& input) {
+      return inputs_[place_of_input_[input.interface]].waiting != 0;
+    });
+    if (waiting) return false;
     setting_up_ = false;
   }
   const Action& action = episode_.actions[next_action_];
@@ -141,21 +152,32 @@ bool Traffic::feed(Input& input) {
 }
 
 sim::Cycle Traffic::begin_writing(Input& input, const Transaction& transaction) {
+  if (input.waiting >= input.most_waiting) return sim::kNever;
   const sim::Run room = input.stream->room(now(), 1);
   if (!room) return sim::kNever;
+  const std::uint8_t* bytes = transaction.bytes.data();
+  const auto size = static_cast<std::uint32_t>(transaction.bytes.size());
   if (input.writer) {
-    sim::Slice packet = buffers().packet(transaction.bytes.size());
-    std::ranges::copy(transaction.bytes, packet.data());
+    sim::Slice packet = buffers().packet(size);
+    std::memcpy(packet.data(), bytes, size);
     input.writer->start(std::move(packet), room.first, transaction.bad);
+    input.waiting += streams_.packets(input.index).beats_for(size);
   } else {
-    streams_.records(input.index)
-        .write(room.first, Record(transaction.bytes.begin(), transaction.bytes.end()));
+    ++input.waiting;
+    record_.assign(bytes, bytes + size);
+    streams_.records(input.index).write(room.first, record_);
   }
   return room.first;
 }
 
 void Traffic::drain() {
+  const bool period_over = now() >= period_end_;
+  if (period_over) period_end_ = now() + kFreeOutputPeriod;
   for (const std::uint32_t index : outputs_) {
+    if (!period_over && episode_.paces[index].is_free()) {
+      sink_.wake_at(period_end_);
+      continue;
+    }
     if (carries_packets(streams_.edge().interfaces[index])) {
       sim::ByteStream& stream = streams_.packets(index);
       while (const sim::Burst* burst = stream.peek()) {

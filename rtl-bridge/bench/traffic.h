@@ -37,8 +37,11 @@ class Traffic final : public sim::Block {
     std::deque<const Transaction*> inputs;           // of the present action
     std::multimap<sim::Cycle, Transaction> replies;  // by the cycle in which they are due
     bool writes_action = false;                      // rather than a reply
+    std::uint32_t waiting = 0;                       // beats that are begun and not taken
+    std::uint32_t most_waiting = 0;
   };
 
+  void taken(Input& input, sim::Run run);
   void step() override;
   bool begin_action();
   void queue(const std::vector<Transaction>& inputs);
@@ -56,6 +59,8 @@ class Traffic final : public sim::Block {
   std::vector<std::size_t> place_of_input_;  // in inputs_, by interface
   std::vector<std::uint32_t> outputs_;
   std::vector<Environment::Reply> replies_;
+  Record record_;
+  sim::Cycle period_end_ = 0;  // when the outputs that nothing stalls are next emptied
 
   std::size_t next_action_ = 0;
   std::size_t unbegun_ = 0;  // inputs of the present action

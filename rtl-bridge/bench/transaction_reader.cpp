@@ -151,7 +151,7 @@ class Reader {
       Pace& pace = episode().paces[interface_named(words.next())];
       pace.stall = words.number("stall", {0, Pace::kMostPercent}, pace.stall);
       pace.hold = words.number("hold", {0, Pace::kMostPercent}, pace.hold);
-      pace.depth = words.number("depth", {1, 65536}, pace.depth);
+      pace.depth = words.number("depth", {1, 256}, pace.depth);
     } else if (keyword == "action") {
       episode().actions.push_back({.wait = words.number("wait", {0, kLatestCycle}, 0)});
     } else if (keyword == "end") {

@@ -23,7 +23,8 @@ module icrc_engine #(
   localparam logic [31:0] Polynomial = 32'hEDB88320;
 
   // Row i has the data bits that reach bit i of the register. Row 0 is the shift register's
-  // impulse response, and the others follow from its taps.
+  // impulse response, and the others follow from its taps. It runs only at elaboration.
+  /* verilator coverage_off */
   function automatic logic [32*Width-1:0] make_matrix(input logic [31:0] polynomial);
     logic [31:0] response;
     logic [Width-1:0] first_row, row;
@@ -39,6 +40,7 @@ module icrc_engine #(
       make_matrix[i*Width+:Width] = row;
     end
   endfunction
+  /* verilator coverage_on */
 
   localparam logic [32*Width-1:0] Matrix = make_matrix(Polynomial);
 

@@ -16,12 +16,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // Lint is the business of scripts/lint-rtl: a warning must not stop a user from trying an edit.
+// When Verilator 5.006 splits an always block, it counts the wrong branches of a function in it.
 Words verilator_flags(const BuildSpec& spec) {
   return Words{"--cc",     "--prefix",    "Vtop",       "--Mdir",      "generated",
                "-O3",      "--x-assign",  "0",          "--x-initial", "0",
                "--assert", "--no-timing", "-Wno-fatal", "--timescale", "1ps/1ps"} +
          Words{"--top-module", spec.top} +
-         (spec.coverage ? Words{"--coverage-line", "--coverage-toggle"} : Words{});
+         (spec.coverage ? Words{"--coverage-line", "--coverage-toggle", "-fno-split"} : Words{});
 }
 
 // Each shared object holds a private copy of Verilator's runtime.

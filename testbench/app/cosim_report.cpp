@@ -57,7 +57,7 @@ std::vector<std::string> stimulus_lines(const rtl::TestCase& test, const rtl::Ed
     if (!episode.set_up.empty()) lines.push_back(counted(episode.set_up.size(), "set-up input"));
     for (std::size_t index = 0; index < episode.paces.size(); ++index) {
       const rtl::Interface& interface = edge.interfaces[index];
-      if (episode.paces[index].stall + episode.paces[index].hold == 0) continue;
+      if (episode.paces[index].is_free()) continue;
       const bool input = interface.direction == rtl::Interface::Direction::kInput;
       lines.push_back(fmt::format("{} on {}", input ? "gaps" : "stalls", interface.name));
     }

@@ -101,7 +101,7 @@ class Reference(CosimTest):
                 self.assertGreater(len(bins), 140)
                 self.assertGreater(bins["bench: reset with work in flight"], 0)
         suites = ElementTree.parse(self.folder / "r.xml").getroot()
-        self.assertEqual((suites.get("tests"), suites.get("failures")), ("32", "0"))
+        self.assertEqual((suites.get("tests"), suites.get("failures")), ("36", "0"))
         self.assertEqual([path.name for path in self.folder.iterdir()], ["r.xml"])
 
     def test_line_coverage(self) -> None:

@@ -108,6 +108,9 @@ Scenario scenario_at(const Plan& plan, const Point& point, std::uint64_t seed) {
   const Entry* profile = file.document.top.find("profile");
   if (profile != nullptr && profile->kind == Entry::Kind::kFlag) overrides.profile = profile->text;
   Scenario scenario = build_scenario(file, overrides);
+  if (!scenario.rtl_faults.empty()) {
+    throw sim::InputError(scenario.rtl_faults.front().place + ": a sweep runs no RTL");
+  }
   scenario.settings.seed += seed;
   return scenario;
 }
