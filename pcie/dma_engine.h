@@ -1,102 +1,117 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "model/sim/block.h"
-#include "model/sim/channel.h"
 #include "model/sim/ring.h"
 #include "pcie/config_space.h"
 #include "pcie/datapath.h"
 #include "pcie/dma.h"
+#include "pcie/dma_arbiter.h"
+#include "pcie/dma_jobs.h"
 #include "pcie/link.h"
 #include "pcie/msix_table.h"
-#include "pcie/read_tracker.h"
+#include "pcie/urgent_sender.h"
 
 namespace rnicsim::pcie {
 
-/// The device's transmitter, on the core clock: it cuts the channels' requests into TLPs, and
-/// chooses one whenever the datapath is free. A TLP is chosen only once it has its credits, tag and
-/// completion buffer, so the queue to the link never blocks and nothing in it is ever passed.
-/// See docs/blocks/dma.md.
-class DmaEngine final : public sim::Block, public Dma {
+/// The device's transmitter, on the core clock: it gives the arbiter a turn whenever the datapath
+/// is free, and moves the bytes. The queue to the link never blocks, and nothing in it is ever
+/// passed. See docs/blocks/dma.md.
+class DmaEngine final : public sim::Block,
+                        public Dma,
+                        private DmaJobs::Owner,
+                        private DmaArbiter::Credits {
  public:
+  /// From a write to configuration space until the arbiter follows it.
+  static constexpr sim::Cycle kSettingCycles = 2;
+  /// From a read's end, behind the pipeline, until its tag and buffer can be used again.
+  static constexpr sim::Cycle kReleaseCycles = 2;
+  /// The least depth of the pipeline each way.
+  static constexpr sim::Cycle kLeastDepth = 3;
+
+  /// The cycles through the pipeline, either way. One more is counted in the request port's.
+  static sim::Cycle depth_for(const PcieParams& params) {
+    return std::max<sim::Cycle>(params.dma_pipeline_cycles, kLeastDepth + 1) - 1;
+  }
+
+  /// Something else, such as RTL, that makes the engine's decisions and moves its bytes.
+  class StandIn {
+   public:
+    virtual ~StandIn() = default;
+    virtual void job_submitted() = 0;
+    virtual void set(const DmaSettings& settings) = 0;
+    virtual void complete(const Tlp& tlp, sim::Cycle cycle) = 0;
+  };
+
   DmaEngine(const sc_core::sc_module_name& name, sim::Clock& clock, std::uint32_t width_bytes,
             const PcieParams& params, Link& link, const ConfigSpace& config, MsixTable& msix);
-  ~DmaEngine() override;
 
   DmaChannel& add_channel(const std::string& name, std::uint32_t depth) override;
 
   // For the endpoint. Both cycles are in the future.
-  /// A completion whose last beat has come in by `cycle`.
-  void complete(const Tlp& tlp, sim::Cycle cycle) { reads_.complete(tlp, cycle + pipeline_); }
-  /// The answer to a read of the CPU's, to be sent from `cycle` on.
-  void send_completion(Tlp&& tlp, sim::Cycle cycle) { answers_.send(cycle, std::move(tlp)); }
-  /// A mask may have been lifted.
-  void recheck_pending_interrupts();
+  /// A completion whose last beat has come in before `cycle`.
+  void complete(const Tlp& tlp, sim::Cycle cycle);
+  /// The answer to a read of the CPU's, which is ready in `cycle`.
+  void send_completion(Tlp&& tlp, sim::Cycle cycle);
+  /// Configuration space or the MSI-X table has been written.
+  void reconfigure();
+
+  // For a stand-in.
+  void hand_over(StandIn& stand_in) { stand_in_ = &stand_in; }
+  DmaJobs& jobs() { return jobs_; }
+  DmaArbiter& arbiter() { return arbiter_; }
+  Direction& link() { return up_; }
+  [[nodiscard]] const Datapath& datapath() const { return datapath_; }
+  [[nodiscard]] sim::Cycle depth() const { return depth_; }
+  [[nodiscard]] std::uint32_t transmit_buffer_bytes() const { return buffer_limit_; }
+  /// Hands the link a TLP that was chosen in the given cycle. Returns when it has left.
+  sim::Time transmit(Tlp&& tlp, sim::Cycle chosen);
+  /// Ends a job that awaits no completion.
+  void end(std::uint32_t id, sim::Cycle cycle, bool refused);
 
  private:
-  class Queue;
-  enum class Stall : std::uint8_t { kTags, kBuffer, kReadCredits, kWriteCredits, kNone };
-
   struct Buffered {
     sim::Time sent = 0;
     std::uint32_t bytes = 0;
   };
+  template <class T>
+  struct Dated {
+    sim::Cycle cycle = 0;
+    T value{};
+  };
 
   void step() override;
   void report(sim::Report& report) const override;
-  // Each of these is true if it used the datapath. If not, it has seen to a wake-up.
-  bool try_answer();
-  bool try_pending_interrupt();
-  bool try_channels();
-  bool try_channel(Queue& queue);
-  bool try_read(Queue& queue);
-  bool try_write(Queue& queue);
-  bool try_interrupt(Queue& queue);
-  bool try_message(std::uint16_t function, std::uint32_t vector);
+  void job_submitted() override;
+  void interrupt_due(DmaRequest&& request, sim::Cycle cycle) override;
+  bool cover(FlowClass flow, std::uint32_t payload_bytes) override;
 
-  bool has_credits(FlowClass flow, std::uint32_t payload_bytes);
-  bool stall(Queue& queue, Stall reason);
-  void transmit(Tlp&& tlp);
+  void catch_up();
+  void carry_out(DmaPiece& piece);
   void wait_for_room();
-  /// Ends the request at the head of `queue` in the cycle in which the datapath is free again.
-  void finish(Queue& queue, bool ok = true);
-  void retire(Queue& queue);
+  void wait_for_change();
 
   Direction& up_;
   const sim::Clock& link_clock_;
   const ConfigSpace& config_;
-  MsixTable& msix_;
   Datapath datapath_;
-  std::uint32_t mps_;
-  sim::Cycle pipeline_;
+  sim::Cycle depth_;
   std::uint32_t buffer_limit_;
   sim::Time crossing_time_;
+  DmaSettings settings_;
+  StandIn* stand_in_ = nullptr;
 
-  std::vector<std::unique_ptr<Queue>> queues_;
-  std::uint64_t busy_queues_ = 0;  // a bit each
-  unsigned turn_ = 0;
-  bool check_pending_ = false;
-  sim::Cycle datapath_free_ = 0;
   sim::Cycle next_choice_ = 0;    // also waits for room in the transmit buffer
   sim::Ring<Buffered> buffered_;  // the latest TLPs, up to the buffer's limit
   std::uint32_t buffered_bytes_ = 0;
-  ReadTracker reads_;
-  sim::Channel<Tlp> answers_{*this, "completions to send"};
+  sim::Ring<Dated<DmaSettings>> new_settings_;
+  sim::Ring<Dated<std::uint16_t>> ended_reads_;
+  bool awaits_read_ = false;
 
-  sim::Counter read_bytes_{*this, "read_bytes", "bytes asked of host memory"};
-  sim::Counter write_bytes_{*this, "write_bytes", "bytes written to host memory"};
-  sim::Counter interrupts_{*this, "interrupts", "MSI-X messages sent"};
-  sim::Counter masked_{*this, "masked_interrupts", "interrupts left pending behind a mask"};
   sim::Counter refused_{*this, "refused",
                         "requests dropped: bus mastering or MSI-X was off, or no such vector"};
-  std::array<sim::Counter, 4> stalls_{{
-      {*this, "tag_stalls", "reads that waited for a tag"},
-      {*this, "buffer_stalls", "reads that waited for room in the completion buffer"},
-      {*this, "read_credit_stalls", "reads that waited for non-posted credits"},
-      {*this, "write_credit_stalls", "writes that waited for posted credits"},
-  }};
+  DmaArbiter arbiter_{*this};
+  DmaJobs jobs_{*this, *this};
+  UrgentSender urgent_;
 };
 
 }  // namespace rnicsim::pcie

@@ -228,8 +228,8 @@ TEST_CASE("Channels take turns TLP by TLP, and a fence waits for its own channel
   std::vector<std::uint64_t> order;
   for (const MemoryAccess& access : rig.accesses) order.push_back(access.address);
   CHECK(order == std::vector<std::uint64_t>{0x1000, 0x2000, 0x1100, 0x2100, 0x1200, 0x1300});
-  // A cycle in the queue, then six TLPs of four beats.
-  CHECK(rig.core.at_or_after(write.ended) - (rig.core.after(write.began) - 1) == 25);
+  // Three cycles into the queue, six TLPs of four beats, and a cycle to say so.
+  CHECK(rig.core.at_or_after(write.ended) - (rig.core.after(write.began) - 1) == 28);
   CHECK(rig.core.at_or_after(fence.ended) == rig.core.at_or_after(write.ended) + 1);
 }
 

@@ -4,16 +4,27 @@
 #include <vector>
 
 #include "model/sim/block.h"
+#include "model/sim/ring.h"
+#include "pcie/doorbell_decoder.h"
 #include "pcie/doorbells.h"
 #include "pcie/pcie_params.h"
 
 namespace rnicsim::pcie {
 
-/// Decodes writes to the doorbell pages, and assembles WQEs that are pushed through them. It takes
-/// every write at once: a push that it cannot keep becomes a plain doorbell, which is safe because
-/// software has also put the WQE in its ring. See docs/blocks/doorbell.md.
-class DoorbellUnit final : public sim::Block, public Doorbells {
+/// Gives the doorbell decoder its cycles, and carries its doorbells to their consumers. It takes
+/// every write at once. See docs/blocks/doorbell.md.
+class DoorbellUnit final : public sim::Block, public Doorbells, private DoorbellDecoder::Port {
  public:
+  /// The least latency: into the decoder, through it, out of its register and into the consumer.
+  static constexpr sim::Cycle kLeastLatency = 4;
+
+  /// Something else, such as RTL, that does the decoder's work.
+  class StandIn {
+   public:
+    virtual ~StandIn() = default;
+    virtual void write(const DoorbellDecoder::Write& write) = 0;
+  };
+
   DoorbellUnit(const sc_core::sc_module_name& name, sim::Clock& clock, const PcieParams& params);
 
   void connect(sim::Channel<SendDoorbell>& consumer) override { sends_ = &consumer; }
@@ -23,40 +34,36 @@ class DoorbellUnit final : public sim::Block, public Doorbells {
   /// A write at `offset` in BAR2, from Phase::kPorts.
   void write(std::uint16_t function, std::uint32_t offset, std::span<const std::uint8_t> data);
 
+  // For a stand-in, which passes doorbells on `late` cycles after the write that caused them.
+  void hand_over(StandIn& stand_in) { stand_in_ = &stand_in; }
+  DoorbellDecoder& decoder() { return decoder_; }
+  [[nodiscard]] sim::Cycle timeout() const { return timeout_; }
+  void pass_on(SendDoorbell&& doorbell, sim::Cycle late);
+  void pass_on(const EventDoorbell& doorbell, sim::Cycle late);
+
  private:
-  /// A pushed WQE of which pieces are still to come.
-  struct Assembly {
-    SendDoorbell doorbell;
-    std::uint32_t start = 0;  // of its register half, in BAR2
-    std::uint32_t filled = 0;
-    sim::Cycle deadline = 0;
+  struct Waiting {
+    std::uint16_t function = 0;
+    std::uint32_t offset = 0;
+    std::vector<std::uint8_t> data;
   };
 
   void step() override;
   void report(sim::Report& report) const override;
-  void write_event(std::uint16_t function, std::uint32_t offset,
-                   std::span<const std::uint8_t> data);
-  void begin_send(std::uint16_t function, std::uint32_t offset, std::span<const std::uint8_t> data);
-  void continue_push(std::uint16_t function, std::uint32_t offset,
-                     std::span<const std::uint8_t> data);
-  void close(std::size_t index);
-  void ring(SendDoorbell&& doorbell);
+  bool take_buffer() override { return sends_ != nullptr && push_buffers_.try_take(1); }
+  void free_buffer() override { push_buffers_.give(1, now() + 1); }
+  void ring(SendDoorbell&& doorbell) override { pass_on(std::move(doorbell), 0); }
+  void ring(const EventDoorbell& doorbell) override { pass_on(doorbell, 0); }
+  void sleep();
 
   sim::Cycle latency_;
   sim::Cycle timeout_;
   sim::Channel<SendDoorbell>* sends_ = nullptr;
   sim::Channel<EventDoorbell>* events_ = nullptr;
+  StandIn* stand_in_ = nullptr;
   sim::CreditPool push_buffers_;
-  std::vector<Assembly> open_;  // oldest first
-
-  sim::Counter plain_{*this, "plain", "send doorbells passed on without a WQE"};
-  sim::Counter pushed_{*this, "pushed", "send doorbells passed on with their WQE"};
-  sim::Counter no_buffer_{*this, "no_buffer", "pushes made plain because no push buffer was free"};
-  sim::Counter broken_{*this, "broken", "pushes made plain by a missing or misplaced piece"};
-  sim::Counter cq_arms_{*this, "cq_arms", "completion queue doorbells"};
-  sim::Counter eq_updates_{*this, "eq_updates", "event queue doorbells, arming or not"};
-  sim::Counter ignored_{*this, "ignored",
-                        "writes that were no doorbell and no part of a kept push"};
+  DoorbellDecoder decoder_{*this};
+  sim::Ring<Waiting> waiting_;
 };
 
 }  // namespace rnicsim::pcie

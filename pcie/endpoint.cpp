@@ -67,7 +67,7 @@ void Endpoint::write_bar0(std::uint32_t offset, std::span<const std::uint8_t> da
     const std::uint32_t value = protocol::load_le32(&data[at]);
     if (offset >= kRegisterBytes) {
       msix_.write(offset + at, value);
-      dma_.recheck_pending_interrupts();
+      dma_.reconfigure();
     } else if (registers_ != nullptr) {
       registers_->write(kFunction, offset + at, value);
     }
@@ -107,7 +107,7 @@ void Endpoint::access_config(const Request& request, const sim::Slice& words) {
   sim::Slice data;
   if (request.type == TlpType::kConfigWrite) {
     config_.write(offset, protocol::load_le32(words.data()), enabled);
-    dma_.recheck_pending_interrupts();
+    dma_.reconfigure();
   } else {
     data = buffers().slice(kWordBytes);
     protocol::store_le32(data.data(), config_.read(offset) & enabled);

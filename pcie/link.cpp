@@ -58,8 +58,7 @@ Direction::Direction(sim::Block& link, const std::string& name, const PcieParams
       header_bytes_(link, name + "_header_bytes", "bytes of TLP headers"),
       payload_bytes_(link, name + "_payload_bytes", "bytes of TLP payload, in whole words") {}
 
-sim::Time Direction::collect(Pools& pools, std::uint32_t data, sim::Time time,
-                             sim::Process& sender) {
+void Direction::take_returns(Pools& pools, sim::Time time) {
   sim::Ring<Return>& returns = pools.returns;
   while (!returns.empty()) {
     const Lane::Update update = reverse_.lane_->update_for(returns.front().freed);
@@ -68,7 +67,27 @@ sim::Time Direction::collect(Pools& pools, std::uint32_t data, sim::Time time,
       pools.available.add_tlp(returns.pop().data);
     } while (!returns.empty() && returns.front().freed <= update.sampled);
   }
+}
+
+Direction::Returned Direction::returned_by(FlowClass flow, sim::Time time, sim::Process& sender) {
+  Pools& pools = pools_of(flow);
+  const Credits before = pools.available;
+  take_returns(pools, time);
+  Returned returned{pools.available.headers - before.headers, pools.available.data - before.data};
+  if (pools.returns.empty()) {
+    pools.starved = &sender;
+  } else {
+    returned.next = reverse_.lane_->update_for(pools.returns.front().freed).sent + latency_;
+  }
+  return returned;
+}
+
+sim::Time Direction::collect(Pools& pools, std::uint32_t data, sim::Time time,
+                             sim::Process& sender) {
+  take_returns(pools, time);
   if (pools.available.cover(data)) return time;
+
+  const sim::Ring<Return>& returns = pools.returns;
 
   Credits expected = pools.available;
   sim::Time freed = 0;
@@ -83,7 +102,7 @@ sim::Time Direction::collect(Pools& pools, std::uint32_t data, sim::Time time,
 
 void Direction::wake_starved(Pools& pools, sim::Time freed) const {
   sim::Process& sender = *std::exchange(pools.starved, nullptr);
-  sender.wake_at(sender.clock().at_or_after(freed + latency_) - 1);
+  sender.wake_at(sender.clock().at_or_after(freed + latency_) - 2);
 }
 
 void Direction::report(sim::Report& report) const {

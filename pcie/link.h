@@ -42,6 +42,15 @@ class Direction final : public sim::Part {
     return collect(pools, data_credits(payload_bytes), time, sender);
   }
 
+  struct Returned {
+    std::uint32_t headers = 0;
+    std::uint32_t data = 0;
+    sim::Time next = sim::kNever;  // the earliest that more can be there
+  };
+  /// For a transmitter that counts credits itself: what has come back since it last asked, by a
+  /// `time` less than the link's latency ahead. If `next` is kNever, `sender` is woken in time.
+  Returned returned_by(FlowClass flow, sim::Time time, sim::Process& sender);
+
   /// Takes the credits and places the TLP on the lanes, no earlier than `ready`. `decided` is when
   /// the transmitter chose it. Returns when it has left.
   inline sim::Time send(Tlp&& tlp, sim::Time ready, sim::Time decided);
@@ -89,6 +98,7 @@ class Direction final : public sim::Part {
   }
   Pools& pools_of(FlowClass flow) { return pools_[static_cast<std::size_t>(flow)]; }
   sim::Time collect(Pools& pools, std::uint32_t data, sim::Time time, sim::Process& sender);
+  void take_returns(Pools& pools, sim::Time time);
   void wake_starved(Pools& pools, sim::Time freed) const;
 
   const sim::Wheel& wheel_;

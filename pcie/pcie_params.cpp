@@ -69,7 +69,7 @@ void PcieParams::declare(sim::ParamSet& params) {
                  "to answer a read of a register or of configuration space");
 
   params.integer("pcie.dma.pipeline_cycles", dma_pipeline_cycles, {0, 1000}, "cycles",
-                 "depth of the DMA engine, each way");
+                 "depth of the DMA engine, each way; less than 4 acts as 4");
   params.integer("pcie.dma.transmit_buffer_bytes", dma_transmit_buffer_bytes, {0, 1U << 20U},
                  "bytes",
                  "TLPs queued for the link, at which the engine pauses; 0: 4,096, or twice "
@@ -82,7 +82,7 @@ void PcieParams::declare(sim::ParamSet& params) {
                  "completion buffer left free for others by a channel that holds more than this");
 
   params.integer("pcie.doorbell.cycles", doorbell_cycles, {1, 1000}, "cycles",
-                 "to decode a doorbell");
+                 "to decode a doorbell; 1 acts as 2");
   params.integer("pcie.doorbell.push_buffers", push_buffers, {0, 1024}, "WQEs",
                  "pushed WQEs being assembled or waiting to be used");
   params.integer("pcie.doorbell.push_timeout_ns", push_timeout_ns, {1, 1'000'000}, "ns",

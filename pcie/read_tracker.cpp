@@ -5,93 +5,92 @@
 namespace rnicsim::pcie {
 namespace {
 
+// The top two bits of a 10-bit tag are never both zero.
+constexpr std::uint16_t kFirstTenBitTag = PcieParams::kEightBitTags;
+
 // The buffer is reserved in lines, since the host may answer each with a completion of its own.
 std::uint32_t buffer_bytes_for(std::uint64_t address, std::uint32_t bytes) {
   constexpr std::uint32_t kLine = PcieParams::kCompletionLineBytes;
   return sim::ceil_div(static_cast<std::uint32_t>(address % kLine) + bytes, kLine) * kLine;
 }
 
-bool may_take(std::uint32_t amount, std::uint32_t free, std::uint32_t held,
+bool may_take(std::uint32_t amount, std::uint32_t used, std::uint32_t limit, std::uint32_t held,
               std::uint32_t reserved) {
   const bool holds_few = held == 0 || held + amount <= reserved;
-  return free >= amount + (holds_few ? 0 : reserved);
+  return used + amount + (holds_few ? 0 : reserved) <= limit;
 }
 
 }  // namespace
 
-ReadTracker::ReadTracker(sim::Block& engine, const PcieParams& params)
-    : Part(engine),
-      engine_(engine),
-      // The top two bits of a 10-bit tag are never both zero.
-      first_tag_(params.tags > PcieParams::kEightBitTags ? PcieParams::kEightBitTags : 0),
-      reserved_{params.dma_reserved_tags, params.dma_reserved_bytes},
-      free_bytes_(params.dma_completion_buffer_bytes),
-      reads_(params.tags),
-      failed_(engine, "failed_reads", "read requests that the host refused"),
-      most_in_flight_(engine, "most_tags", "most read requests in flight at once") {
-  for (auto index = static_cast<std::uint16_t>(params.tags); index > 0;) free_.push_back(--index);
-}
-
-void ReadTracker::collect() {
-  const sim::Cycle now = engine_.now();
-  while (!ended_.empty() && ended_.front().cycle <= now) {
-    const std::uint16_t index = ended_.pop().index;
-    const Read& read = reads_[index];
-    --read.holder->tags;
-    read.holder->bytes -= read.buffer_bytes;
-    free_bytes_ += read.buffer_bytes;
-    free_.push_back(index);
-  }
-}
+ReadTracker::ReadTracker(sim::Block& owner, const DmaSettings& settings)
+    : settings_(settings),
+      failed_(owner, "failed_reads", "read requests that the host refused"),
+      most_in_flight_(owner, "most_tags", "most read requests in flight at once") {}
 
 ReadTracker::Shortage ReadTracker::shortage(const Share& held, std::uint64_t address,
-                                            std::uint32_t bytes) {
-  collect();
-  const bool tag = may_take(1, static_cast<std::uint32_t>(free_.size()), held.tags, reserved_.tags);
-  if (tag && may_take(buffer_bytes_for(address, bytes), free_bytes_, held.bytes, reserved_.bytes)) {
-    return Shortage::kNone;
+                                            std::uint32_t bytes) const {
+  if (!may_take(1, used_.tags, settings_.tags, held.tags, settings_.reserved_tags)) {
+    return Shortage::kTags;
   }
-  starved_ = ended_.empty();
-  if (!starved_) engine_.wake_at(ended_.front().cycle);
-  return tag ? Shortage::kBuffer : Shortage::kTags;
+  return may_take(buffer_bytes_for(address, bytes), used_.bytes, settings_.buffer_bytes, held.bytes,
+                  settings_.reserved_bytes)
+             ? Shortage::kNone
+             : Shortage::kBuffer;
 }
 
-std::uint16_t ReadTracker::start(Share& held, std::uint64_t address, sim::Slice destination,
-                                 sim::Countdown* done) {
+std::uint16_t ReadTracker::start(Share& held, const DmaJob& job, std::uint32_t offset,
+                                 std::uint32_t bytes) {
+  if (free_.empty()) {
+    free_.push_back(static_cast<std::uint16_t>(reads_.size()));
+    reads_.emplace_back();
+    most_in_flight_.raise_to(reads_.size());
+  }
   const std::uint16_t index = free_.back();
   free_.pop_back();
-  const std::uint32_t buffer_bytes = buffer_bytes_for(address, destination.length);
-  reads_[index] = {std::move(destination), done, &held, buffer_bytes};
-  ++held.tags;
-  held.bytes += buffer_bytes;
-  free_bytes_ -= buffer_bytes;
-  most_in_flight_.raise_to(reads_.size() - free_.size());
-  return static_cast<std::uint16_t>(first_tag_ + index);
-}
+  if (job.id >= jobs_.size()) jobs_.resize(job.id + 1);
+  if (offset == 0) jobs_[job.id] = {job.length, false};
 
-void ReadTracker::complete(const Tlp& tlp, sim::Cycle visible) {
-  const Completion completion = tlp.completion();
-  const auto index = static_cast<std::uint16_t>(completion.tag - first_tag_);
-  Read& read = reads_.at(index);
-  std::uint8_t* to = read.destination.data() + read.destination.length - completion.byte_count;
-  const bool ok = completion.status == CompletionStatus::kSuccess;
-  if (ok) {
-    const std::uint32_t lead = lead_bytes(completion.lower_address);
-    const std::uint32_t bytes = std::min(completion.byte_count, completion.payload_bytes - lead);
-    std::copy_n(tlp.payload.data() + lead, bytes, to);
-    if (bytes < completion.byte_count) return;
-  } else {
-    ++failed_;
-    std::memset(to, 0xFF, completion.byte_count);
+  const std::uint32_t buffer_bytes = buffer_bytes_for(job.address + offset, bytes);
+  reads_[index] = {job.id, offset + bytes, buffer_bytes, &held};
+  for (Share* share : {&held, &used_}) {
+    ++share->tags;
+    share->bytes += buffer_bytes;
   }
-  read.destination.buffer.reset();
-  if (read.done != nullptr) read.done->finish(visible, ok);
-  ended_.push({visible, index});
-  if (std::exchange(starved_, false)) engine_.wake_at(visible);
+  return static_cast<std::uint16_t>(index + (settings_.ten_bit_tags ? kFirstTenBitTag : 0));
 }
 
-void ReadTracker::report(sim::Report& report) const {
-  report.has(reads_.size() - free_.size() - ended_.size(), "tags not returned");
+DmaLanding ReadTracker::land(const Completion& completion) {
+  const auto index = static_cast<std::uint16_t>(
+      completion.tag - (completion.tag >= kFirstTenBitTag ? kFirstTenBitTag : 0));
+  const Read& read = reads_.at(index);
+  const bool ok = completion.status == CompletionStatus::kSuccess;
+  const std::uint32_t lead = lead_bytes(completion.lower_address);
+  const std::uint32_t bytes =
+      ok ? std::min(completion.byte_count, completion.payload_bytes - lead) : completion.byte_count;
+  Progress& job = jobs_[read.id];
+  job.left -= bytes;
+  if (!ok) {
+    job.failed = true;
+    ++failed_;
+  }
+  return {.id = read.id,
+          .offset = read.end - completion.byte_count,
+          .bytes = bytes,
+          .lead = lead,
+          .read = index,
+          .ok = ok,
+          .ends_read = bytes == completion.byte_count,
+          .ends_job = job.left == 0,
+          .job_failed = job.failed};
+}
+
+void ReadTracker::release(std::uint16_t index) {
+  const Read& read = reads_[index];
+  for (Share* share : {read.holder, &used_}) {
+    --share->tags;
+    share->bytes -= read.buffer_bytes;
+  }
+  free_.push_back(index);
 }
 
 }  // namespace rnicsim::pcie

@@ -3,16 +3,13 @@
 #include <vector>
 
 #include "model/sim/block.h"
-#include "model/sim/countdown.h"
-#include "model/sim/ring.h"
-#include "pcie/pcie_params.h"
-#include "pcie/tlp.h"
+#include "pcie/dma_job.h"
 
 namespace rnicsim::pcie {
 
 /// The DMA engine's reads in flight. Each holds a tag and room in the completion buffer until its
 /// last completion is through. The last few of both are reserved for channels that hold few.
-class ReadTracker final : public sim::Part {
+class ReadTracker {
  public:
   /// Tags, and bytes of completion buffer.
   struct Share {
@@ -21,41 +18,36 @@ class ReadTracker final : public sim::Part {
   };
   enum class Shortage : std::uint8_t { kNone, kTags, kBuffer };
 
-  ReadTracker(sim::Block& engine, const PcieParams& params);
+  ReadTracker(sim::Block& owner, const DmaSettings& settings);
 
-  /// What keeps a channel that has `held` from reading a range in the present cycle. If anything
-  /// does, the engine is woken when the next read ends.
-  Shortage shortage(const Share& held, std::uint64_t address, std::uint32_t bytes);
-  /// Returns the read's tag. `done`, if any, is finished once.
-  std::uint16_t start(Share& held, std::uint64_t address, sim::Slice destination,
-                      sim::Countdown* done);
-  /// Stores a completion's data, which the core may use from the future cycle `visible`.
-  void complete(const Tlp& tlp, sim::Cycle visible);
+  /// What keeps a channel that has `held` from reading a range.
+  [[nodiscard]] Shortage shortage(const Share& held, std::uint64_t address,
+                                  std::uint32_t bytes) const;
+  /// Returns the tag of the read of `bytes` from `offset` in a job.
+  std::uint16_t start(Share& held, const DmaJob& job, std::uint32_t offset, std::uint32_t bytes);
+  DmaLanding land(const Completion& completion);
+  /// Frees what a read holds, once its last completion has landed and is through.
+  void release(std::uint16_t index);
 
-  void report(sim::Report& report) const override;
+  [[nodiscard]] std::uint32_t in_flight() const { return used_.tags; }
 
  private:
   struct Read {
-    sim::Slice destination;
-    sim::Countdown* done = nullptr;
-    Share* holder = nullptr;
+    std::uint32_t id = 0;
+    std::uint32_t end = 0;  // offset in the job
     std::uint32_t buffer_bytes = 0;
+    Share* holder = nullptr;
   };
-  struct Ended {
-    sim::Cycle cycle = 0;
-    std::uint16_t index = 0;
+  struct Progress {
+    std::uint32_t left = 0;
+    bool failed = false;
   };
 
-  void collect();
-
-  sim::Block& engine_;
-  std::uint16_t first_tag_;
-  Share reserved_;
-  std::uint32_t free_bytes_;
-  std::vector<Read> reads_;
+  const DmaSettings& settings_;
+  Share used_;
+  std::vector<Read> reads_;  // as many as have ever been in flight at once
   std::vector<std::uint16_t> free_;
-  sim::Ring<Ended> ended_;
-  bool starved_ = false;
+  std::vector<Progress> jobs_;  // by id
 
   sim::Counter failed_;
   sim::Counter most_in_flight_;

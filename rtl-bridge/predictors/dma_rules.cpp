@@ -40,7 +40,11 @@ Edge dma_edge(const Geometry& /*geometry*/) {
 std::vector<ModuleRules> dma_rules() {
   return {{.name = "dma",
            .block = "dma",
-           .geometry = {{"Width", 512}, {"Channels", dma::kChannels}, {"Depth", 64}, {"Tags", 256}},
+           .geometry = {{"Width", 512},
+                        {"Channels", dma::kChannels},
+                        {"Depth", 64},
+                        {"Tags", 256},
+                        {"Latency", 3}},
            .edge = dma_edge,
            .predictor = dma::make_predictor}};
 }

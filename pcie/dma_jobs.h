@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/sim/block.h"
+#include "model/sim/ring.h"
+#include "pcie/dma_channel.h"
+#include "pcie/dma_job.h"
+
+namespace rnicsim::pcie {
+
+/// The core's side of the DMA engine. Requests of all channels pass one port into the engine, one a
+/// cycle, as jobs; their bytes stay here until the engine fetches or places them.
+class DmaJobs {
+ public:
+  /// From submit() until the arbiter can choose a job, if the port is free.
+  static constexpr sim::Cycle kEntryCycles = 3;
+
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    virtual void job_submitted() = 0;
+    /// An interrupt has passed its channel as a fence, by the future `cycle`.
+    virtual void interrupt_due(DmaRequest&& request, sim::Cycle cycle) = 0;
+  };
+
+  DmaJobs(sim::Block& engine, Owner& owner);
+  ~DmaJobs();
+
+  /// Channels are numbered from 0 as they are added.
+  DmaChannel& add_channel(const std::string& name, std::uint32_t depth);
+  [[nodiscard]] std::size_t channels() const { return channels_.size(); }
+  [[nodiscard]] const std::string& name_of(std::size_t channel) const;
+  /// On the urgent channel, of which it needs a slot.
+  void submit_answer(Tlp&& completion);
+
+  /// The cycle from which the next job at the port can be chosen, or kNever.
+  [[nodiscard]] sim::Cycle next_entry() const {
+    return entering_.empty() ? sim::kNever : std::max(entering_.front().earliest, port_free_);
+  }
+  DmaJob enter() {
+    port_free_ = next_entry() + 1;
+    return entering_.pop().job;
+  }
+
+  [[nodiscard]] const DmaRequest& request(std::uint32_t id) const { return requests_.at(id); }
+  // Both cycles are in the future.
+  void free_slot(std::size_t channel, sim::Cycle cycle);
+  void end(std::uint32_t id, sim::Cycle cycle, bool ok);
+
+  [[nodiscard]] std::size_t unfinished() const { return requests_.size() - free_ids_.size(); }
+
+ private:
+  class Channel;
+  struct Entering {
+    sim::Cycle earliest = 0;
+    DmaJob job;
+  };
+
+  void submit(std::uint8_t channel, DmaJob::Kind kind, std::uint64_t address, DmaRequest&& request);
+
+  sim::Block& engine_;
+  Owner& owner_;
+  std::vector<std::unique_ptr<Channel>> channels_;
+  sim::Ring<Entering> entering_;
+  sim::Cycle port_free_ = 0;
+  std::vector<DmaRequest> requests_;  // by id
+  std::vector<std::uint32_t> free_ids_;
+};
+
+}  // namespace rnicsim::pcie
