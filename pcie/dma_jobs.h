@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -45,6 +46,10 @@ class DmaJobs {
     return entering_.pop().job;
   }
 
+  /// Slow; for checking a stand-in.
+  [[nodiscard]] bool is_open(std::uint32_t id) const {
+    return id < requests_.size() && std::ranges::find(free_ids_, id) == free_ids_.end();
+  }
   [[nodiscard]] const DmaRequest& request(std::uint32_t id) const { return requests_.at(id); }
   // Both cycles are in the future.
   void free_slot(std::size_t channel, sim::Cycle cycle);
