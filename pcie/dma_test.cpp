@@ -233,6 +233,32 @@ TEST_CASE("Channels take turns TLP by TLP, and a fence waits for its own channel
   CHECK(rig.core.at_or_after(fence.ended) == rig.core.at_or_after(write.ended) + 1);
 }
 
+TEST_CASE("Requests enter one a cycle, the lowest channel's first") {
+  Rig rig;
+  DmaChannel& low = rig.dma().add_channel("low", 2);
+  DmaChannel& high = rig.dma().add_channel("high", 1);
+  const Outcome& third = rig.submit(high, Kind::kFence, 0);
+  const Outcome& first = rig.submit(low, Kind::kFence, 0);
+  const Outcome& second = rig.submit(low, Kind::kFence, 0);
+  rig.run();
+  CHECK(rig.core.at_or_after(second.ended) == rig.core.at_or_after(first.ended) + 1);
+  CHECK(rig.core.at_or_after(third.ended) == rig.core.at_or_after(first.ended) + 2);
+}
+
+TEST_CASE("A read cut short by the end of bus mastering fails after its last completion") {
+  Setup setup;
+  setup.pcie.tags = 1;
+  setup.memory_ns = 2000;
+  Rig rig(setup);
+  const Outcome& read =
+      rig.submit(rig.dma().add_channel("reads", 1), Kind::kRead, kMemory, Bytes(2048));
+  rig.write32(config_address(0, kConfigCommand), kCommandMemory);
+  CHECK_FALSE(read.ok);
+  CHECK(rig.accesses.size() == 1);
+  CHECK(read.ended > rig.down.back().time);
+  CHECK(rig.leftovers().empty());
+}
+
 TEST_CASE("Writes and completions pass a blocked read") {
   Setup setup;
   setup.memory_ns = 5000;

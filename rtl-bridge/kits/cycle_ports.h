@@ -27,9 +27,6 @@ inline void connect(const EdgeStreams& streams, sim::Process& process, Side side
   }
 }
 
-/// For the streams around a module in a NIC, which never refuse.
-inline sim::StreamConfig bottomless(const Interface& /*interface*/) { return {.depth = 1U << 24U}; }
-
 /// The record that is on offer in the present cycle. If one will be, `reader` is woken then.
 inline const RecordStream::Item* offered(RecordStream& stream, sim::Process& reader) {
   const RecordStream::Item* item = stream.peek();

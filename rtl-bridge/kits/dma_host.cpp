@@ -45,7 +45,7 @@ class Host final : public Environment {
     while (read.bytes != 0) {
       const std::uint32_t lines = style == 0 ? 1 : 1 + random_.below(mps_ / rcb_);
       std::uint32_t limit = style == 1 ? mps_ : lines * rcb_;
-      if (style == 0) limit -= read.address % rcb_ & ~3U;
+      if (style == 0) limit -= static_cast<std::uint32_t>(read.address % rcb_) & ~3U;
       std::uint32_t bytes =
           pcie::first_piece(read.address, read.bytes, limit, style == 0 ? 4 : rcb_);
       pcie::Completion completion{.requester = read.requester,

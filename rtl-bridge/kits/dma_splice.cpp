@@ -9,6 +9,7 @@
 #include "pcie/subsystem.h"
 #include "rtl-bridge/kits/cycle_ports.h"
 #include "rtl-bridge/kits/dma_parts.h"
+#include "rtl-bridge/kits/record_registers.h"
 #include "rtl-bridge/predictors/dma_link_rules.h"
 
 namespace rnicsim::rtl::dma {
@@ -28,7 +29,7 @@ class Splice final : public sim::Block, private pcie::DmaEngine::StandIn {
         params_(blocks.params.pcie),
         geometry_(module_kit().geometry(blocks.params)),
         streams_(*this, module_kit().rules().edge(geometry_), blocks.params.width_bits / 8,
-                 ports::bottomless) {
+                 bottomless) {
     if (jobs_.channels() > kChannels) {
       throw sim::InputError(fmt::format("the RTL of dma has {} channels, but this NIC has {}",
                                         kChannels, jobs_.channels()));
@@ -134,7 +135,7 @@ class Splice final : public sim::Block, private pcie::DmaEngine::StandIn {
     if (const auto piece = take<Piece>(kPlace)) {
       sim::Slice place = bytes_of(*piece);
       if (piece->error != 0) {
-        std::ranges::fill(place.bytes(), 0xFF);
+        std::ranges::fill(place.bytes(), std::uint8_t{0xFF});
       } else {
         places_.push(std::move(place));
       }

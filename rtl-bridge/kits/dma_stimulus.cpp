@@ -175,7 +175,7 @@ class DmaGenerator final : public Generator {
 
   void add(Action& action, Request next, sim::Random& random) {
     // Ids follow each other in the bits that the reference RTL looks at.
-    const std::uint32_t ids =
+    const std::uint64_t ids =
         std::bit_ceil(geometry_.at("Depth") * kChannels + geometry_.at("Tags"));
     const std::uint32_t rest = values_.limited("request.id") ? 0 : random.below(1U << 16U);
     next.id = values_.fit("request.id", ((rest & ~(ids - 1)) | (ids_++ % ids)) & 0xFFFFU);
@@ -196,7 +196,7 @@ class DmaGenerator final : public Generator {
   std::uint64_t alignment_;
   std::uint32_t shortest_ = 0;
   std::uint32_t longest_ = 0;
-  std::uint32_t ids_ = 0;
+  std::uint64_t ids_ = 0;
   std::uint32_t regions_ = 0;
 };
 

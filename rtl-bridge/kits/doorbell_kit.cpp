@@ -8,6 +8,7 @@
 #include "pcie/subsystem.h"
 #include "rtl-bridge/kits/cycle_ports.h"
 #include "rtl-bridge/kits/doorbell_parts.h"
+#include "rtl-bridge/kits/record_registers.h"
 #include "rtl-bridge/predictors/modules.h"
 
 namespace rnicsim::rtl {
@@ -138,7 +139,7 @@ class Splice final : public sim::Block, private pcie::DoorbellUnit::StandIn {
         unit_(dynamic_cast<pcie::DoorbellUnit&>(blocks.pcie.doorbells())),
         pool_(unit_.push_buffers()),
         streams_(*this, kKit.rules().edge(kKit.geometry(blocks.params)),
-                 blocks.params.width_bits / 8, ports::bottomless) {
+                 blocks.params.width_bits / 8, bottomless) {
     ports::connect(streams_, *this, ports::Side::kSurroundings);
     module_ = site.place(kKit, clock(), streams_, [this](EdgeStreams& streams) {
       return std::make_unique<Golden>("model", clock(), streams, &unit_.decoder());

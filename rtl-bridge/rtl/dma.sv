@@ -89,6 +89,9 @@ module dma #(
   assign request_ready_o = !full[target];
 
   for (genvar i = 0; i < Channels; i++) begin : gen_channels
+    logic [TurnBits-1:0] offer;
+    assign turns[i] = offer;
+
     dma_channel #(
       .Depth(Depth)
     ) u_channel (
@@ -102,7 +105,7 @@ module dma #(
       .job_i          (request_data_i[117:0]),
       .full_o         (full[i]),
       .wants_o        (wants[i]),
-      .turn_o         (turns[i]),
+      .turn_o         (offer),
       .granted_i      (choose && chosen == i),
       .release_i      (release_read && release_channel == i),
       .release_lines_i(release_lines)
