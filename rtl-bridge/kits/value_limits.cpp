@@ -8,6 +8,14 @@
 #include "traces/text/units.h"
 
 namespace rnicsim::rtl {
+namespace {
+
+std::string as_number(const std::string& word) {
+  if (word == "true") return "1";
+  return word == "false" ? "0" : word;
+}
+
+}  // namespace
 
 ValueLimits::ValueLimits(const Limits& limits, const std::map<std::string, std::uint64_t>& most) {
   for (const auto& [key, words] : limits.allowed) {
@@ -22,8 +30,7 @@ ValueLimits::ValueLimits(const Limits& limits, const std::map<std::string, std::
     try {
       if (words.empty()) throw sim::InputError("the list is empty");
       for (const std::string& word : words) {
-        std::string text = plain(word);
-        if (text == "true" || text == "false") text = text == "true" ? "1" : "0";
+        const std::string text = as_number(plain(word));
         const std::size_t dots = text.find("..");
         const std::uint64_t least = parse_count(text.substr(0, dots), {0, known->second});
         ranges_[key].push_back(

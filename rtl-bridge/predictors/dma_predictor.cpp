@@ -228,8 +228,12 @@ class DmaPredictor final : public Predictor {
       if (completed.lead + completed.bytes > rx_payloads_.front().size()) continue;
       const auto bytes = std::span(rx_payloads_.front()).subspan(completed.lead, completed.bytes);
       for_reads_of(completed, [&](Transfer& read) {
-        const std::uint64_t first = std::max(completed.address, read.request.address);
-        read.supply(first - read.request.address, bytes.subspan(first - completed.address));
+        const std::uint64_t early = read.request.address - completed.address;
+        if (early < bytes.size()) {
+          read.supply(0, bytes.subspan(early));
+        } else {
+          read.supply(completed.address - read.request.address, bytes);
+        }
       });
     }
   }
