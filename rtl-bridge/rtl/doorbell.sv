@@ -134,7 +134,7 @@ module doorbell #(
   assign completes = fits && 3'(filled_q[slot]) + 3'd1 == blocks_q[slot];
   assign breaks = free && (write_valid_i ? blocked || continues && !fits : wake_o <= now_i);
 
-  assign idle_o = !send_valid_o && !event_valid_o;
+  assign idle_o = !send_valid_o && !event_valid_o && !breaks;
 
   always_ff @(posedge clk_i or negedge rst_ni) begin
     if (!rst_ni) begin
