@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "model/protocol/verbs_status.h"
 #include "testbench/driver/queues.h"
 
 namespace rnicsim::testbench {
@@ -12,36 +13,8 @@ using protocol::kCqeBytes;
 using protocol::kOwnerOffset;
 
 WcStatus status_of(protocol::CqeSyndrome syndrome) {
-  using enum protocol::CqeSyndrome;
-  switch (syndrome) {
-    case LocalLength:
-      return WcStatus::kLocalLength;
-    case LocalQpOperation:
-      return WcStatus::kLocalQpOperation;
-    case LocalProtection:
-      return WcStatus::kLocalProtection;
-    case Flushed:
-      return WcStatus::kFlushed;
-    case MemoryWindowBind:
-      return WcStatus::kMemoryWindowBind;
-    case BadResponse:
-      return WcStatus::kBadResponse;
-    case LocalAccess:
-      return WcStatus::kLocalAccess;
-    case RemoteInvalidRequest:
-      return WcStatus::kRemoteInvalidRequest;
-    case RemoteAccess:
-      return WcStatus::kRemoteAccess;
-    case RemoteOperation:
-      return WcStatus::kRemoteOperation;
-    case RetriesExceeded:
-      return WcStatus::kRetriesExceeded;
-    case RnrRetriesExceeded:
-      return WcStatus::kRnrRetriesExceeded;
-    case RemoteAborted:
-      return WcStatus::kRemoteAborted;
-    case None:
-      break;
+  for (const auto& [known, status] : protocol::kVerbsStatuses) {
+    if (known == syndrome && status != 0) return static_cast<WcStatus>(status);
   }
   return WcStatus::kGeneral;
 }

@@ -1,11 +1,8 @@
 #include "testbench/host/memory.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <bit>
-#include <cstring>
-#include <new>
+
 #include <stdexcept>
 
 #include "model/sim/time.h"
@@ -31,33 +28,7 @@ void check_size(std::uint64_t bytes) {
   if (bytes > Memory::kMaxBufferBytes) throw std::length_error("a host buffer is above 16 GiB");
 }
 
-class PrivateBacking final : public MemoryBacking {
- public:
-  std::uint8_t* obtain(std::uint64_t bytes) override {
-    if (bytes < kSmallPage) {
-      void* data = ::operator new (bytes, std::align_val_t{kLine});
-      return static_cast<std::uint8_t*>(std::memset(data, 0, bytes));
-    }
-    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (data == MAP_FAILED) throw std::bad_alloc();
-    // With huge pages, touching one byte would cost 2 MiB.
-    madvise(data, bytes, MADV_NOHUGEPAGE);
-    return static_cast<std::uint8_t*>(data);
-  }
-
-  void release(std::uint8_t* data, std::uint64_t bytes) override {
-    if (bytes < kSmallPage) {
-      ::operator delete (data, std::align_val_t{kLine});
-    } else {
-      munmap(data, bytes);
-    }
-  }
-};
-
 }  // namespace
-
-std::unique_ptr<MemoryBacking> private_backing() { return std::make_unique<PrivateBacking>(); }
 
 Memory::Memory(std::uint32_t page_bytes, std::unique_ptr<MemoryBacking> backing)
     : backing_(std::move(backing)),

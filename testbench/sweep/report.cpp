@@ -74,7 +74,8 @@ class Report {
     if (results_.target) page_.paragraph(findings(results_));
     page_.paragraph(failures(results_));
     page_.paragraph(fmt::format(
-        "{} points of {} seeds each, by rnicsim {}. The warm-up is left out, and bars are 95% "
+        "Points: {}. Seeds for each: {}. Run by rnicsim {}. The warm-up is left out, and bars are "
+        "95% "
         "confidence intervals over the seeds. "
         "The cx profiles are models fitted to public figures, not the vendors' designs.",
         results_.points.size(), results_.points.at(0).runs.size(), results_.version));

@@ -60,7 +60,12 @@ for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
   });
   for (const set of datasets.filter((one) => !one.showLine)) set.pointRadius = 3;
   const x = axis(spec.x, spec.log_x);
-  if (spec.log_x) x.afterBuildTicks = logTicks(datasets.flatMap((set) => set.data.map((p) => p.x)));
+  if (spec.log_x) {
+    const xs = datasets.flatMap((set) => set.data.map((point) => point.x)).filter((at) => at > 0);
+    x.afterBuildTicks = logTicks(xs);
+    x.min = xs.reduce((a, b) => Math.min(a, b), Infinity) / 1.1;
+    x.max = xs.reduce((a, b) => Math.max(a, b), 0) * 1.1;
+  }
   const y = {...axis(spec.y, spec.log_y), beginAtZero: !spec.log_y, suggestedMax: spec.level};
   const label = ({dataset, raw}) => `${dataset.label} (${short(raw.x)}): ${short(raw.y)}` +
                                     (raw.spread > 0 ? ` ± ${short(raw.spread)}` : "");
