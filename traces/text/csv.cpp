@@ -67,6 +67,11 @@ std::string as_column(const std::string& cell) {
   return name;
 }
 
+bool is_for_people(std::string_view column) {
+  if (column.ends_with('s')) column.remove_suffix(1);
+  return column == "note" || column == "remark" || column == "comment";
+}
+
 std::optional<double> to_number(std::string_view text) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
@@ -121,7 +126,7 @@ CsvReader::CsvReader(const std::string& path, const IsColumn& is_column, std::st
   heading_.place = place();
   for (const std::string& cell : cells_) {
     const std::string& name = columns_.emplace_back(as_column(cell));
-    if (name.empty()) continue;
+    if (name.empty() || is_for_people(name)) continue;
     if (const Entry* first = heading_.find(name)) first->refuse("the column is there twice");
     heading_.entries.push_back({name, cell, Entry::Kind::kText, place()});
   }
@@ -152,7 +157,8 @@ bool CsvReader::read_cells() {
   while (at_ < text_.size()) {
     row_line_ = line_;
     cells_.clear();
-    if (text_[at_] == '#') at_ = std::min(text_.find('\n', at_), text_.size());
+    // With the space, so that a spreadsheet's #DIV/0! is an error and not a comment.
+    if (text_.compare(at_, 2, "# ") == 0) at_ = std::min(text_.find('\n', at_), text_.size());
     do {
       cells_.push_back(read_cell());
     } while (at_ < text_.size() && text_[at_++] == separator_);
@@ -190,7 +196,7 @@ std::string CsvReader::plain_number(const std::string& cell) const {
   const std::optional<double> value = to_number(text);
   if (!value) return cell;
   const bool integer = *value == std::floor(*value) && std::abs(*value) < 1e15;
-  return integer ? fmt::format("{:.0f}", *value) : text;
+  return integer ? fmt::format("{:.0f}", *value) : fmt::format("{}", *value);
 }
 
 bool CsvReader::next(Table& row) {
@@ -202,6 +208,7 @@ bool CsvReader::next(Table& row) {
       throw InputError(fmt::format("{}: '{}' is in column {}, which has no heading", row.place,
                                    cells_[column], column + 1));
     }
+    if (is_for_people(columns_[column])) continue;
     row.entries.push_back(
         {columns_[column], plain_number(cells_[column]), Entry::Kind::kText, row.place});
   }

@@ -12,8 +12,8 @@
 namespace rnicsim {
 
 /// Reads UTF-8 or UTF-16 with any line ending, separated by commas, semicolons, tabs or bars, with
-/// titles above the heading, empty rows, comments after `#`, and numbers in the local spelling.
-/// Every function throws sim::InputError with the file and the line.
+/// titles above the heading, empty rows, lines that start "# ", a column of notes, and numbers in
+/// the local spelling. Every function throws sim::InputError with the file and the line.
 class CsvReader {
  public:
   using IsColumn = std::function<bool(const std::string&)>;

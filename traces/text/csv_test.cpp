@@ -34,7 +34,7 @@ TEST_CASE("a table reads the same however a spreadsheet saved it") {
        {"qp,time_us\n1024,1.5\n", "\xef\xbb\xbfQP,Time us\r\n1024,1.5", "qp,time_us\r1024,1.5\r",
         "qp;time_us;;\n1024;1,5;;\n;;;\n", "qp\ttime_us\n1 024\t1,5\n", "qp|time_us\n1'024|1.5\n",
         "\"qp\",\"time_us\"\n\"1,024\", \"1.5\"\n", "qp;time_us\n1.024,00;1,5\n",
-        "qp,time_us\n1.024E+03,1.5\n", "qp,time_us\n1024.00,1.5\n# done\n"}) {
+        "qp,Notes,time_us\n1.024E+03,hello,1.5E+00\n", "qp,time_us\n1024.00,1.5\n# done\n"}) {
     CAPTURE(text);
     CHECK(read(text) == "2 qp=1024 time_us=1.5;");
   }
@@ -48,6 +48,7 @@ TEST_CASE("what cannot be read safely is named by line") {
   CHECK(read("qp;time_us\n1;2\n1.024;2\n").starts_with(":3: '1.024' may have a decimal mark"));
   CHECK(read("qp,time_us\n1,2,3\n") == ":2: '3' is in column 3, which has no heading");
   CHECK(read("qp,time_us\n1,2\n\"1,2\n") == ":3: a quote is never closed");
+  CHECK(read("qp\n#DIV/0!\n") == "2 qp=#DIV/0!;");
   CHECK(read("qp,QP\n") == ":1: qp: the column is there twice");
   CHECK(read("1,2\n").starts_with(":1: there is no heading"));
   CHECK(read("").starts_with(":1: there is no heading"));
