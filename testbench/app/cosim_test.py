@@ -20,7 +20,7 @@ SHORT = ["perftest", "send_bw", "-s", "301", "-n", "10"]
 
 # The real checker behind a wrapper with one fault, which $FAULT picks: one build serves all.
 FAULTS = ["none", "data", "hang", "silence", "extra", "handshake", "reset", "late", "crash",
-          "fatal", "spin"]
+          "fatal", "spin", "unsteady stream", "gappy keep", "unsteady record"]
 WRAPPER = r"""
   int fault = $c32("atoi(getenv(\"FAULT\"))");
   logic ready, valid, stuck, stalled, again, open = 0, stale = 0, fresh, waited;
@@ -39,6 +39,16 @@ WRAPPER = r"""
   assign in_tready_o = ready && !shut;
   assign out_tvalid_o = valid && !hidden;
   assign out_tdata_o = data ^ Width'((fault == 1 && out_tkeep_o == 7) || (fault == 6 && stale));
+
+  stream_assertions #(.Width(Width)) u_stream (
+    .clk_i, .rst_ni, .tvalid_i(in_tvalid_i), .tready_i(in_tready_o && fault != 11),
+    .tdata_i(in_tdata_i), .tkeep_i(fault == 12 && cue ? 5 : in_tkeep_i), .tlast_i(in_tlast_i),
+    .tuser_i(in_tuser_i)
+  );
+  record_assertions #(.Bits(Width)) u_record (
+    .clk_i, .rst_ni, .valid_i(in_tvalid_i), .ready_i(in_tready_o && fault != 13),
+    .data_i(in_tdata_i)
+  );
 
   always_ff @(posedge clk_i or negedge rst_ni) begin
     if (!rst_ni) begin
@@ -222,6 +232,11 @@ class Faults(CosimTest):
         self.with_fault("reset", "--no-resets", status=0)
         self.with_fault("late", "--compare", "in-order", status=0)
         self.with_fault("late", "--no-diagnosis")
+
+    def test_the_interface_assertions_fire(self) -> None:
+        for fault, text in {"unsteady stream": "before tready", "gappy keep": "tkeep has a gap",
+                            "unsteady record": "before ready"}.items():
+            self.assertIn(text, self.with_fault(fault, "--no-diagnosis")["failures"][0]["message"])
 
     def test_a_seed_that_dies_is_that_seeds_failure(self) -> None:
         crash = self.with_fault("crash", "--junit", "r.xml")
