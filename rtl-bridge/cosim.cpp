@@ -31,14 +31,11 @@ NicParams params_for(const CosimOptions& options) {
   return params;
 }
 
-/// The neighbours in a NIC need every output, and only the RTL can make one that is judged.
+/// The neighbours in a NIC need every output.
 void check_fits_system(const Design& design) {
   for (std::uint32_t index = 0; index < design.edge().interfaces.size(); ++index) {
     const Interface& interface = design.edge().interfaces[index];
-    if (!interface.judged ||
-        design.built().binding.interfaces[index].role == InterfaceBinding::Role::kMapped) {
-      continue;
-    }
+    if (!interface.judged || design.maps(index) || design.built().from_model(index)) continue;
     throw sim::InputError(
         fmt::format("{}: a NIC cannot run without interface {}, which is not bound",
                     design.built().binding.path, interface.name));

@@ -19,22 +19,36 @@ bool is_packet_stage(const ModuleKit& module) {
   });
 }
 
+void check_judged(const Built& built) {
+  for (std::uint32_t index = 0; index < built.edge.interfaces.size(); ++index) {
+    const Interface& interface = built.edge.interfaces[index];
+    const InterfaceBinding& ports = built.binding.interfaces[index];
+    if (interface.judged && ports.role == Role::kMapped && !ports.can_be_judged(interface) &&
+        !built.open_loop) {
+      ports.section.refuse(
+          "many outputs are right here, so each is judged whole: it needs all its data, and takes "
+          "no starts_at, icrc, absent_if or waive");
+    }
+  }
+}
+
 void note_interfaces(Built& built, const Instance& instance) {
   for (std::uint32_t index = 0; index < built.edge.interfaces.size(); ++index) {
     const Interface& interface = built.edge.interfaces[index];
     const bool input = interface.direction == Interface::Direction::kInput;
     const Wiring* wiring = instance.wiring(index);
+    const bool judged = interface.judged && !built.from_model(index);
     if (wiring == nullptr) {
       const bool dropped = input && built.binding.interfaces[index].role == Role::kLeftOut;
       built.notes.push_back(fmt::format("interface {} is not bound: {}", interface.name,
-                                        dropped            ? "what is sent to it is dropped"
-                                        : interface.judged ? "nothing comes out of it"
-                                                           : "the model does its work"));
+                                        dropped  ? "what is sent to it is dropped"
+                                        : judged ? "nothing comes out of it"
+                                                 : "the model does its work"));
     } else if (const auto fields = wiring->view.unmapped_fields(); !fields.empty()) {
       built.notes.push_back(fmt::format("on {}, {}: {}", interface.name,
-                                        input              ? "the RTL is not given"
-                                        : interface.judged ? "these are taken as 0"
-                                                           : "these are not compared",
+                                        input    ? "the RTL is not given"
+                                        : judged ? "these are taken as 0"
+                                                 : "these are not compared",
                                         listed(fields)));
     }
   }
@@ -67,10 +81,12 @@ void note_warnings(Built& built) {
 }
 
 /// Checks the ports, and notes what the binding leaves out.
-std::shared_ptr<const Built> checked(std::shared_ptr<Built> built) {
+std::shared_ptr<const Built> checked(std::shared_ptr<Built> built, const NicParams& params) {
   built->packet_stage = is_packet_stage(built->kit);
   const Instance instance(built->library, built->binding, built->edge, built->binding.top);
   if (built->binding.is_reference()) return built;
+  built->open_loop = !built->kit.make_environment(params, sim::Random(1));
+  check_judged(*built);
   for (std::uint32_t index = 0; index < built->edge.interfaces.size(); ++index) {
     const Wiring* wiring = instance.wiring(index);
     if (wiring == nullptr || !wiring->beats) continue;
@@ -93,8 +109,10 @@ std::shared_ptr<const Built> build_reference(const ModuleKit& kit, const NicPara
       geometry);
   spec.coverage = options.coverage;
   spec.quick = options.quick;
-  return checked(std::make_shared<Built>(
-      Built{kit, geometry, edge, reference_binding(top, edge, geometry), ModuleLibrary(spec)}));
+  return checked(
+      std::make_shared<Built>(
+          Built{kit, geometry, edge, reference_binding(top, edge, geometry), ModuleLibrary(spec)}),
+      params);
 }
 
 std::shared_ptr<const Built> build_bound(const std::string& path, const NicParams& params,
@@ -109,7 +127,8 @@ std::shared_ptr<const Built> build_bound(const std::string& path, const NicParam
   const BuildSpec spec{
       binding.top, {"'" + path + "'"}, binding.arguments, options.coverage, options.quick};
   return checked(std::make_shared<Built>(
-      Built{kit, geometry, edge, binding, ModuleLibrary(spec, binding.tables)}));
+                     Built{kit, geometry, edge, binding, ModuleLibrary(spec, binding.tables)}),
+                 params);
 }
 
 }  // namespace

@@ -22,7 +22,16 @@ struct Design::Built {
   ModuleLibrary library;
   /// A packet stage has no state between packets, and makes one output of each input.
   bool packet_stage = false;
+  /// Nothing answers it, so the cycle-accurate model can be run beside a design that keeps other
+  /// time.
+  bool open_loop = false;
   std::vector<std::string> notes;
+
+  /// Whether that model, and not the predictor, says what comes out of an interface.
+  [[nodiscard]] bool from_model(std::uint32_t index) const {
+    const Interface& interface = edge.interfaces[index];
+    return open_loop && interface.judged && !binding.interfaces[index].can_be_judged(interface);
+  }
 };
 
 struct Dut::State {

@@ -41,11 +41,13 @@ class RtlBlock final : public sim::Block {
 
   // In rtl_block_wiring.cpp.
   [[nodiscard]] bool wants_lockstep() const;
-  void make_shadows();
+  [[nodiscard]] bool wants_model(std::uint32_t index) const;
+  void make_shadows(bool lockstep);
   void make_exchange();
   void join_lockstep(std::uint32_t index);
   void count_input(std::uint32_t index);
   void join_exchange(std::uint32_t index);
+  void feed_shadow(const Transaction& input);
   void drain_shadow(std::uint32_t index);
   [[nodiscard]] ByteNamer namer_for(std::uint32_t index);
   void announce(const Transaction& transaction);
@@ -66,6 +68,7 @@ class RtlBlock final : public sim::Block {
   std::optional<EdgeStreams> shadows_;
   std::vector<std::unique_ptr<sim::ByteStream>> odd_shadows_;  // of another width than the rest
   std::vector<std::uint32_t> unread_shadows_;
+  bool feeds_shadows_ = false;  // with whole inputs, once the RTL has taken them
   std::optional<Exchange> exchange_;
   Allowance allowance_;
   std::vector<Domain> domains_;

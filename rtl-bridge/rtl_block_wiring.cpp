@@ -47,7 +47,10 @@ RtlBlock::RtlBlock(const sc_core::sc_module_name& name, sim::Clock& clock, Dut::
                                 [&](std::uint32_t at) { return !is_input(interfaces[at]); });
 
   if (!stored.empty()) make_exchange();
-  if (lockstep && state.options.scoreboard) make_shadows();
+  const bool model =
+      std::ranges::any_of(stored, [this](std::uint32_t at) { return wants_model(at); });
+  if (model || (lockstep && state.options.scoreboard)) make_shadows(lockstep);
+  feeds_shadows_ = model && !lockstep;
   for (const std::uint32_t index : stored) join_exchange(index);
   for (const std::uint32_t index : direct) join_lockstep(index);
   for (const Domain& domain : domains_) {
@@ -77,13 +80,18 @@ bool RtlBlock::wants_lockstep() const {
   return false;
 }
 
-void RtlBlock::make_shadows() {
+bool RtlBlock::wants_model(std::uint32_t index) const {
+  return state_->design.built().from_model(index);
+}
+
+void RtlBlock::make_shadows(bool lockstep) {
   const Edge& edge = streams_.edge();
   // A model that is not held to the RTL's cycles may fall behind it, or run ahead.
   const auto config = [&](const Interface& interface) {
     const std::uint32_t index = edge.index_of(interface.name);
-    const bool tied =
-        instance_.wiring(index) != nullptr && state_->design.comparisons()[index].exact();
+    const bool tied = lockstep && state_->options.scoreboard &&
+                      instance_.wiring(index) != nullptr &&
+                      state_->design.comparisons()[index].exact();
     return tied ? streams_.stream(index).config() : sim::StreamConfig{.depth = 1U << 24U};
   };
   const auto first = std::ranges::find(edge.interfaces, Kind::kPackets, &Interface::kind);
@@ -101,11 +109,15 @@ void RtlBlock::make_shadows() {
 
 void RtlBlock::make_exchange() {
   const auto input_open = [this] { return inputs_begun_ != inputs_ended_; };
-  exchange_.emplace(Exchange::Setting{
-      *this, state_->subject, streams_,
-      state_->design.kit().rules().predictor(state_->design.geometry()), state_->options.scoreboard,
-      state_->tally, [this](const Transaction& transaction) { announce(transaction); },
-      input_open});
+  const auto pass_on = [this](const Transaction& transaction) {
+    if (feeds_shadows_ && is_input(streams_.edge().interfaces[transaction.interface]))
+      feed_shadow(transaction);
+    announce(transaction);
+  };
+  exchange_.emplace(
+      Exchange::Setting{*this, state_->subject, streams_,
+                        state_->design.kit().rules().predictor(state_->design.geometry()),
+                        state_->options.scoreboard, state_->tally, pass_on, input_open});
 }
 
 void RtlBlock::join_lockstep(std::uint32_t index) {
@@ -127,13 +139,18 @@ void RtlBlock::join_lockstep(std::uint32_t index) {
       wiring,
       index,
       streams_,
-      shadows_ ? &*shadows_ : nullptr,
-      shadows_ && state_->design.comparisons()[index].exact() && (refusable || !input),
+      shadows_ && (input || state_->options.scoreboard) ? &*shadows_ : nullptr,
+      state_->options.scoreboard && state_->design.comparisons()[index].exact() &&
+          (refusable || !input),
       allowance_,
       state_->tally,
       input ? ByteNamer() : namer_for(index)};
   domains_[0].transactors.push_back(input ? make_lockstep_input(setting)
                                           : make_lockstep_output(setting));
+
+  if (shadows_ && !input && !state_->options.scoreboard) {
+    shadows_->stream(unread_shadows_.emplace_back(index)).connect_reader(*this);
+  }
 
   if (exchange_) {
     if (input) count_input(index);
@@ -169,6 +186,11 @@ void RtlBlock::join_exchange(std::uint32_t index) {
     exchange_->serve_output(index);
     if (shadows_) shadows_->stream(unread_shadows_.emplace_back(index)).connect_reader(*this);
   }
+  if (shadows_ && wants_model(index)) {
+    exchange_->scoreboard().follow_model(index);
+    tap(*shadows_, index,
+        [this](const Transaction& output) { exchange_->scoreboard().model_output(output); });
+  }
   if (wiring == nullptr) return;
 
   Transactors& transactors = domains_[instance_.domain_of(ports.clock)].transactors;
@@ -179,6 +201,19 @@ void RtlBlock::join_exchange(std::uint32_t index) {
     exchange_->scoreboard().watch(index, *wiring, state_->design.comparisons()[index]);
     transactors.push_back(std::make_unique<StreamMonitor>(place, *wiring, *exchange_, index));
   }
+}
+
+void RtlBlock::feed_shadow(const Transaction& input) {
+  if (streams_.edge().interfaces[input.interface].kind != Kind::kPackets) {
+    RecordStream& stream = shadows_->records(input.interface);
+    stream.write(stream.room(now(), 1).first, Record(input.bytes.begin(), input.bytes.end()));
+    return;
+  }
+  sim::Slice copy = buffers().packet(static_cast<std::uint32_t>(input.bytes.size()));
+  std::ranges::copy(input.bytes, copy.data());
+  sim::PacketWriter writer(shadows_->packets(input.interface));
+  writer.start(std::move(copy), now(), input.bad);
+  writer.advance();
 }
 
 void RtlBlock::drain_shadow(std::uint32_t index) {

@@ -55,6 +55,13 @@ struct InterfaceBinding {
   Entry absent_if;
   Entry waive;
   std::vector<Assignment> assume;  ///< `spelled` is the field
+
+  /// Whether the design's outputs tell the golden block's in full, so that they can be judged.
+  [[nodiscard]] bool can_be_judged(const Interface& interface) const {
+    return role == Role::kMapped && starts_at == Start::kEthernet && icrc == Trailer::kAsGolden &&
+           absent_if.text.empty() && waive.items.empty() &&
+           (interface.kind != Interface::Kind::kPackets || !data.text.empty());
+  }
 };
 
 struct ClockBinding {

@@ -11,7 +11,16 @@ namespace {
 using Value = std::optional<std::uint64_t>;
 using namespace protocol;
 
-enum class Part : std::uint8_t { kEthernet, kVlan, kEtherType, kIp, kUdp, kBth, kExtended };
+enum class Part : std::uint8_t {
+  kEthernet,
+  kVlan,
+  kEtherType,
+  kControl,
+  kIp,
+  kUdp,
+  kBth,
+  kExtended
+};
 
 struct Extent {
   std::uint32_t first = 0;  ///< in bits, counted from the top of the first byte
@@ -35,6 +44,16 @@ constexpr std::array kRows = {
     Row{"eth.source", Part::kEthernet, {48, 48}},
     Row{"vlan.tci", Part::kVlan, {0, 16}},
     Row{"eth.type", Part::kEtherType, {0, 16}},
+    Row{"control.opcode", Part::kControl, {0, 16}},
+    Row{"control.priorities", Part::kControl, {16, 16}},
+    Row{"control.quanta0", Part::kControl, {32, 16}},
+    Row{"control.quanta1", Part::kControl, {48, 16}},
+    Row{"control.quanta2", Part::kControl, {64, 16}},
+    Row{"control.quanta3", Part::kControl, {80, 16}},
+    Row{"control.quanta4", Part::kControl, {96, 16}},
+    Row{"control.quanta5", Part::kControl, {112, 16}},
+    Row{"control.quanta6", Part::kControl, {128, 16}},
+    Row{"control.quanta7", Part::kControl, {144, 16}},
     Row{"ip.version", Part::kIp, {0, 4}, {0, 4}},
     Row{"ip.header_length", Part::kIp, {4, 4}},
     Row{"ip.traffic_class", Part::kIp, {8, 8}, {4, 8}},
@@ -100,6 +119,7 @@ std::uint32_t start_of(const Row& row, Bytes frame, const Layers& layers) {
   if (row.part == Part::kVlan) return layers.vlan;
   if (row.part == Part::kEtherType) return layers.ip == 0 ? 0 : layers.ip - 2;
   if (row.part == Part::kIp) return layers.ipv4 || layers.bth != 0 ? layers.ip : 0;
+  if (row.part == Part::kControl) return is_mac_control(frame) ? layers.ip : 0;
   if (row.part == Part::kUdp) return layers.udp;
   return row.part == Part::kBth ? layers.bth : extended_start(frame, layers, row.headers);
 }

@@ -59,7 +59,7 @@ class Reader {
 
   InterfaceBinding finish() {
     if (ports_.role == Role::kMapped) check_ports();
-    if (ports_.role == Role::kMapped && interface_.judged) check_judged();
+
     return std::move(ports_);
   }
 
@@ -158,18 +158,6 @@ class Reader {
         "keep, count, empty, first, last and bad need data");
     for (const auto& [name, index] : sides_) {
       require(given(ports_.channels[index].valid), "each side channel needs valid");
-    }
-  }
-
-  /// The model cannot fill in what is missing, since it does not know the output beforehand.
-  void check_judged() const {
-    if (ports_.starts_at != Start::kEthernet || ports_.icrc != Trailer::kAsGolden ||
-        !ports_.absent_if.text.empty() || !ports_.waive.items.empty() ||
-        (packets_ && ports_.data.text.empty())) {
-      ports_.section.refuse(
-          "many outputs are right here, so each is judged whole: it needs all its data, and takes "
-          "no "
-          "starts_at, icrc, absent_if or waive");
     }
   }
 

@@ -9,6 +9,8 @@ namespace {
 
 using Mode = Comparison::Mode;
 
+constexpr std::size_t kMostAheadOfModel = 1024;
+
 std::optional<Field> qp_field_of(const Interface& interface) {
   const std::string name = interface.qp_field.empty() ? "bth.destination_qp" : interface.qp_field;
   const std::vector<Field> fields = fields_of(interface);
@@ -67,6 +69,13 @@ void Scoreboard::exact_output(const Transaction& output) {
   expect(output.last, false);
 }
 
+void Scoreboard::model_output(const Transaction& output) {
+  // The predictor must not go on waiting for it.
+  predictor_->judge(output, fresh_);
+  fresh_.push_back(output);
+  expect(output.last, false);
+}
+
 void Scoreboard::expect(sim::Cycle cycle, bool by_model) {
   for (Transaction& transaction : fresh_) {
     Output& output = outputs_[transaction.interface];
@@ -83,8 +92,10 @@ void Scoreboard::settle_all(sim::Cycle cycle) {
   for (Output& output : outputs_) {
     for (supply(output, cycle); !output.seen.empty(); supply(output, cycle)) {
       const std::optional<Objection> objection =
-          output.interface->judged ? judge(output) : match(output);
+          output.interface->judged && !output.follows_model ? judge(output) : match(output);
       if (!objection) continue;
+      if (!objection->final && output.follows_model && output.seen.size() < kMostAheadOfModel)
+        break;
       if (!objection->final && host_.reveal_input()) continue;
       if (!objection->final && host_.input_arriving()) break;
       const Difference& difference = objection->mismatch.difference;
@@ -161,7 +172,7 @@ std::optional<Scoreboard::Objection> Scoreboard::match(Output& output) {
 // Time spent behind the output before is not held against the design.
 std::optional<Mismatch> Scoreboard::check_latency(const Output& output, Moment caused) const {
   const Comparison& window = output.comparison;
-  if (window.mode != Mode::kLatency) return {};
+  if (window.mode != Mode::kLatency || output.follows_model) return {};
   const sim::Cycle end = output.seen.front().last;
   const auto cycles_since = [end](sim::Cycle start) { return end - std::min(end, start); };
   const Moment& start = output.previous.cycle > caused.cycle ? output.previous : caused;

@@ -35,6 +35,11 @@ class Scoreboard {
   /// For each output that the design has. One whose comparison is exact is checked elsewhere.
   void watch(std::uint32_t index, const Wiring& wiring, const Comparison& comparison);
 
+  /// For a judged output that the design has only in part, or not at all: it is held against what
+  /// model_output() is told instead.
+  void follow_model(std::uint32_t index) { outputs_[index].follows_model = true; }
+  void model_output(const Transaction& output);
+
   /// If `by_model`, the design did not get it, and the model supplies what follows from it.
   void input(const Transaction& taken, bool by_model);
   void output(std::uint32_t index, Seen seen);
@@ -68,6 +73,7 @@ class Scoreboard {
     const Interface* interface = nullptr;
     const View* view = nullptr;  ///< null if the design lacks it
     Comparison comparison;
+    bool follows_model = false;
     std::optional<Field> key;  ///< for "in order per QP"
     std::optional<Seen> level;
     std::deque<Expected> expected;
