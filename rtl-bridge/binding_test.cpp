@@ -190,6 +190,9 @@ TEST_CASE("an ICRC may come on a side channel, from the masked input, on a clock
   }
   CHECK(require_pass(writes(Dut::kInsert), text).compared == 140);
   CHECK(caught(writes(Dut::kInsert), replaced(text, "'icrc'\n", "'swap(icrc)'\n")) == "out 0 icrc");
+  Rig overlong = writes(Dut::kInsert, 2);
+  overlong.packets[0].bytes.resize(90);
+  CHECK(require_pass(overlong, text).compared == 2);
   CHECK(caught(writes(Dut::kInsert), replaced(text, "masked", "ip")) == "out 0 icrc");
 }
 

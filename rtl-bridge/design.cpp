@@ -85,7 +85,11 @@ std::shared_ptr<const Built> checked(std::shared_ptr<Built> built, const NicPara
   built->packet_stage = is_packet_stage(built->kit);
   const Instance instance(built->library, built->binding, built->edge, built->binding.top);
   if (built->binding.is_reference()) return built;
-  built->open_loop = !built->kit.make_environment(params, sim::Random(1));
+  const auto has_frames = [](const Interface& interface) {
+    return interface.content != Interface::Content::kBytes;
+  };
+  built->open_loop = std::ranges::any_of(built->edge.interfaces, has_frames) ||
+                     !built->kit.make_environment(params, sim::Random(1));
   check_judged(*built);
   for (std::uint32_t index = 0; index < built->edge.interfaces.size(); ++index) {
     const Wiring* wiring = instance.wiring(index);

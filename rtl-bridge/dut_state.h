@@ -22,8 +22,8 @@ struct Design::Built {
   ModuleLibrary library;
   /// A packet stage has no state between packets, and makes one output of each input.
   bool packet_stage = false;
-  /// Nothing answers it, so the cycle-accurate model can be run beside a design that keeps other
-  /// time.
+  /// No input answers a choice that the design made, such as a tag. So the cycle-accurate model
+  /// can be given the same inputs, whatever the design's timing.
   bool open_loop = false;
   std::vector<std::string> notes;
 

@@ -146,7 +146,14 @@ Layers::Layers(protocol::Bytes frame) {
   if (encapsulation != protocol::Encapsulation::V1) udp = bth - protocol::kUdpHeaderBytes;
   const auto opcode = static_cast<protocol::Opcode>(frame[bth]);
   payload = within(bth + protocol::kBthBytes + protocol::traits(opcode).extended_bytes, 0);
-  icrc = protocol::find_icrc(frame);
+}
+
+std::uint32_t stored_icrc(protocol::Bytes frame) {
+  if (!protocol::is_roce(frame)) return 0;
+  const std::uint32_t by_length = protocol::find_icrc(frame);
+  const auto at_end = static_cast<std::uint32_t>(frame.size()) - protocol::kIcrcBytes;
+  if (by_length == at_end || protocol::icrc_matches(frame, at_end)) return at_end;
+  return by_length < at_end ? by_length : 0;
 }
 
 void mask_for_icrc(const Layers& layers, protocol::MutableBytes from_ip) {
@@ -175,8 +182,9 @@ void refresh_checksums(const Interface& interface, const Transaction& before, Tr
           protocol::load_be16(&before.bytes[layers.ip + 10])) {
     protocol::store_be16(&frame[layers.ip + 10], ipv4_checksum(&frame[layers.ip]));
   }
-  if (protocol::icrc_matches(before.bytes, layers.icrc)) {
-    protocol::store_icrc(frame.first(layers.icrc + protocol::kIcrcBytes));
+  if (const std::uint32_t icrc = stored_icrc(before.bytes);
+      protocol::icrc_matches(before.bytes, icrc)) {
+    protocol::store_icrc(frame.first(icrc + protocol::kIcrcBytes));
   }
   if (interface.content == Interface::Content::kFrameWithFcs &&
       frame.size() > protocol::kFcsBytes) {

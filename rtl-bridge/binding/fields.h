@@ -39,9 +39,12 @@ struct Layers {
   std::uint32_t udp = 0;
   std::uint32_t bth = 0;
   std::uint32_t payload = 0;
-  std::uint32_t icrc = 0;  ///< going by the IP length, whether or not the frame is that long
   bool ipv4 = false;
 };
+
+/// Where a frame has its ICRC; 0 if it has none. That is where the IP length says, unless a right
+/// one ends the frame: an inserter appends it to whatever it is given.
+std::uint32_t stored_icrc(protocol::Bytes frame);
 
 /// Sets the fields that a router may change to all ones, from the IP header on.
 void mask_for_icrc(const Layers& layers, protocol::MutableBytes from_ip);

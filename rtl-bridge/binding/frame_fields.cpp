@@ -181,11 +181,6 @@ Field stored_crc(std::string name, std::uint32_t (*place)(Bytes)) {
           }};
 }
 
-std::uint32_t icrc_place(Bytes frame) {
-  const std::uint32_t at = Layers(frame).icrc;
-  return at + kIcrcBytes <= frame.size() ? at : 0;
-}
-
 std::uint32_t fcs_place(Bytes frame) {
   return frame.size() > kFcsBytes ? static_cast<std::uint32_t>(frame.size()) - kFcsBytes : 0;
 }
@@ -225,7 +220,7 @@ std::vector<Field> trailer_fields(Interface::Content content) {
   const Field computed_fcs{
       "fcs", 32, [](const Transaction& frame) -> Value { return compute_fcs(frame.bytes); }};
   return {
-      content == Interface::Content::kFrame ? computed_icrc : stored_crc("icrc", icrc_place),
+      content == Interface::Content::kFrame ? computed_icrc : stored_crc("icrc", stored_icrc),
       content == Interface::Content::kFrameWithFcs ? stored_crc("fcs", fcs_place) : computed_fcs};
 }
 

@@ -150,15 +150,17 @@ std::optional<View::Cut> View::cut(const Transaction& golden) const {
   } else {
     cut.adds_fcs = binding_.fcs == Trailer::kAppended;
   }
-  const bool stored = layers.icrc != 0 && layers.icrc + kCrcBytes <= cut.end;
+  const std::uint32_t icrc_at =
+      interface_.content == Content::kFrame ? 0 : stored_icrc({golden.bytes.data(), cut.end});
+  const bool stored = icrc_at != 0;
   const Trailer icrc = binding_.icrc;
   if (interface_.content == Content::kFrame) {
     cut.adds_icrc = layers.bth != 0 && (icrc == Trailer::kAppended || icrc == Trailer::kZeros);
   } else if (stored && (icrc == Trailer::kAbsent || icrc == Trailer::kZeros)) {
-    cut.end = layers.icrc;
+    cut.end = icrc_at;
     cut.adds_icrc = icrc == Trailer::kZeros;
   } else if (stored && !ethernet && binding_.starts_at != Start::kIp) {
-    cut.end = layers.icrc + kCrcBytes;  // Ethernet's padding went with its header
+    cut.end = icrc_at + kCrcBytes;  // Ethernet's padding went with its header
   }
   if (cut.begin >= cut.end && !(cut.begin == cut.end && cut.adds_icrc)) return {};
   return cut;

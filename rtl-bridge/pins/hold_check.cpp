@@ -14,13 +14,19 @@ void HoldCheck::add(std::string name, const Pin& pin) {
 void HoldCheck::follow(const Place& place, sim::Cycle cycle, bool valid, bool ready) {
   if (since_ == sim::kNever) {
     since_ = cycle;
-    for (Wires& wires : wires_) std::memcpy(wires.held.data(), wires.pin.data, wires.held.size());
+    for (Wires& wires : wires_) {
+      wires.held[0] = *wires.pin.data;
+      if (wires.held.size() > 1) std::memcpy(wires.held.data(), wires.pin.data, wires.held.size());
+    }
     return;
   }
   if (!valid) broken(place, cycle, "valid", 1, 0);
   for (const Wires& wires : wires_) {
-    if (!std::equal(wires.held.begin(), wires.held.end(), wires.pin.data))
+    if (wires.held.size() == 1
+            ? wires.held[0] != *wires.pin.data
+            : !std::equal(wires.held.begin(), wires.held.end(), wires.pin.data)) {
       check(place, cycle, wires);
+    }
   }
   if (ready) since_ = sim::kNever;
 }

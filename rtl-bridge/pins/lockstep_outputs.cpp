@@ -7,6 +7,16 @@
 namespace rnicsim::rtl {
 namespace {
 
+// Boost's own copy and comparison go byte by byte.
+void copy_bytes(const std::uint8_t* bytes, std::size_t count, Record& into) {
+  into.resize(count, boost::container::default_init);
+  std::memcpy(into.data(), bytes, count);
+}
+
+bool same_bytes(const Record& left, const Record& right) {
+  return left.size() == right.size() && std::memcmp(left.data(), right.data(), left.size()) == 0;
+}
+
 /// Drives ready from the stream's room.
 class Output : public Lockstep {
  public:
@@ -187,31 +197,45 @@ class RecordOutput final : public Output {
     shadow.connect_reader(setting.adapter);
     stream_.on_take.listen([&shadow](sim::Run run) { shadow.take(run.first); });
     shadow.on_write.listen([this](sim::Cycle cycle, const Record& record) {
-      expected_.append() = record;
+      copy_bytes(record.data(), record.size(), expected_.append());
       expect({cycle, 1});
     });
   }
 
   std::uint32_t sample(sim::Cycle cycle) override {
     if (!handshake(cycle, channel().valid ? channel().offers() : changed())) return 0;
-    channel().read(seen_);
-    seen_.last = seen_.values_at = cycle;
-    if (timed()) {
-      golden_.bytes.assign(expected_.front().begin(), expected_.front().end());
-      expected_.pop();
-      compare_whole(golden_, seen_);
-      ++tally_.compared;
+    const Pin& packed = channel().packed;
+    if (packed && channel().fields.empty()) {
+      copy_bytes(packed.data, (packed.bits + 7) / 8, record_);
+      if (timed() && !same_bytes(expected_.front(), record_)) translate(cycle);
     } else {
-      view_.restore(seen_, golden_);
+      translate(cycle);
     }
-    record_.assign(golden_.bytes.begin(), golden_.bytes.end());
+    if (timed()) {
+      expected_.pop();
+      ++tally_.compared;
+    }
     stream_.write(cycle, record_);
-    if (!channel().valid) level_ = seen_;
+    if (!channel().valid) channel().read(level_);
     end_transaction();
     return 1;
   }
 
  private:
+  /// Sets record_ from the pins, through the view.
+  void translate(sim::Cycle cycle) {
+    channel().read(seen_);
+    seen_.last = seen_.values_at = cycle;
+    if (timed()) {
+      const Record& wanted = expected_.front();
+      golden_.bytes.assign(wanted.data(), wanted.data() + wanted.size());
+      compare_whole(golden_, seen_);
+    } else {
+      view_.restore(seen_, golden_);
+    }
+    copy_bytes(golden_.bytes.data(), golden_.bytes.size(), record_);
+  }
+
   bool changed() {
     if (channel().fields.empty()) {
       return !std::equal(level_.bytes.begin(), level_.bytes.end(), channel().packed.data);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <mutex>
 #include <set>
 #include <sstream>
 
@@ -60,6 +62,16 @@ std::string run(const Words& command, const fs::path& folder, const std::string&
   return output;
 }
 
+/// Asked once: starting Verilator takes longer than many a run.
+std::string version_of(const std::string& tool) {
+  static std::mutex guard;
+  static std::map<std::string, std::string> versions;
+  const std::scoped_lock lock(guard);
+  if (!versions.contains(tool))
+    versions.emplace(tool, run({tool, "--version"}, ".", "run " + tool));
+  return versions.at(tool);
+}
+
 std::string as_literal(const std::string& text) {
   std::string literal = "\"";
   for (const char letter : text) {
@@ -104,8 +116,7 @@ Toolchain::Toolchain(std::string verilator, BuildCache cache, std::string launch
     : verilator_(std::move(verilator)),
       compiler_(fs::exists(RNICSIM_COMPILER) ? RNICSIM_COMPILER : "c++"),
       launcher_(std::move(launcher)),
-      hash_(hash_of(compiler_flags() + Words{run({verilator_, "--version"}, ".", "run Verilator"),
-                                             run({compiler_, "--version"}, ".", "compile")})),
+      hash_(hash_of(compiler_flags() + Words{version_of(verilator_), version_of(compiler_)})),
       cache_(std::move(cache)) {}
 
 Words Toolchain::flags_for(const BuildSpec& spec) {
