@@ -141,10 +141,11 @@ TEST_CASE("a bound stream may be 8 to 1024 bits wide") {
 
 TEST_CASE("a bound stream may start at any header") {
   // Lane 9 of the first beat, for IPv4 without a tag.
-  const auto [start, field] = GENERATE(table<std::string, std::string>({{"ethernet", "eth.source"},
-                                                                        {"ip", "ip.protocol"},
-                                                                        {"udp", "bth.flags"},
-                                                                        {"bth", "bth.psn"}}));
+  const auto [start, field] =
+      GENERATE(table<std::string, std::string>({{"ethernet", "eth.source"},
+                                                {"ip", "ip.protocol"},
+                                                {"udp", "bth.transport_version"},
+                                                {"bth", "bth.psn"}}));
   const std::string key = "starts_at = '" + start + "'\n";
   const rtl::BlockTotals totals = require_pass(writes(Dut::kInsert), passing(16, key, key));
   // RoCEv1 has no UDP header, so the model stands in for a third of the frames.
@@ -291,7 +292,7 @@ TEST_CASE("a block may drop what the model reports, or assume a field") {
   Rig rig = writes(Dut::kInsert, 4);
   rig.packets[1].error = true;
   const std::string drops = replaced(passing(128), "'m_valid'", "'m_valid & !m_bus[1025]'");
-  CHECK(caught(rig, drops) == "out 1 bth.flags");
+  CHECK(caught(rig, drops) == "out 1 bth.pad_count");
   const rtl::BlockTotals totals = require_pass(rig, drops + "absent_if = 'bad'\n");
   CHECK(totals.compared == 3);
   CHECK(totals.unmapped == Counts{{"out", 1}});
@@ -310,8 +311,8 @@ TEST_CASE("a bound block that all traffic goes round does not pass") {
 TEST_CASE("a waived field is counted, and goes on with a right ICRC") {
   const Rig rig = writes(Dut::kInsert, 3);
   const std::string waiver = "waive = ['bth.mig_req']\n";
-  CHECK(caught(rig, flipping(passing(128), 43, 6)) == "out 0 bth.flags");
-  CHECK(caught(rig, flipping(passing(128, "", waiver), 43, 7)) == "out 0 bth.flags");
+  CHECK(caught(rig, flipping(passing(128), 43, 6)) == "out 0 bth.mig_req");
+  CHECK(caught(rig, flipping(passing(128, "", waiver), 43, 7)) == "out 0 bth.solicited");
   // The design leaves the checksum as it was, which its own IP ID makes wrong.
   CHECK(caught(rig, flipping(passing(128, "", "waive = 'ip.id'\n"), 19, 0)) == "out 0 ip.checksum");
 

@@ -65,6 +65,17 @@ std::vector<std::string> seen_from(const std::string& folder, std::vector<std::s
   return paths;
 }
 
+/// A builder that has no port for one of these bits sends 0.
+std::string missing_bits(const ModuleRules& rules, const std::string& tables) {
+  if (rules.name != "builder" || tables.find("[headers.fields]") == std::string::npos) return {};
+  std::string text;
+  for (const char* field : {"bth.solicited", "bth.transport_version", "bth.fecn", "bth.becn",
+                            "bth.reserved6", "bth.reserved7"}) {
+    if (tables.find(field) == std::string::npos) text += fmt::format("\"{}\" = 0\n", field);
+  }
+  return text;
+}
+
 std::string limits_for(const ModuleRules& rules) {
   if (rules.block != "builder" && rules.block != "icrc" && rules.block != "parser") return {};
   return R"(
@@ -116,7 +127,7 @@ std::string draft_binding(const DraftRequest& request) {
     const auto [name, value] = name_and_value(parameter);
     text += fmt::format("{} = {}\n", name, as_toml(value));
   }
-  return text + limits_for(*best) + draft.tables;
+  return text + limits_for(*best) + missing_bits(*best, draft.tables) + draft.tables;
 }
 
 }  // namespace rnicsim::rtl

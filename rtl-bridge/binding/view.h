@@ -84,6 +84,8 @@ class View {
                                                const Seen& actual) const;
   [[nodiscard]] std::optional<Mismatch> differ_in_packet(const Transaction& expected,
                                                          const Seen& actual) const;
+  [[nodiscard]] Difference differ_in_byte(const Transaction& expected, std::uint32_t offset,
+                                          std::uint8_t wanted, std::uint8_t got) const;
   [[nodiscard]] std::string name_of(const Transaction& expected, std::uint32_t offset) const;
 
   const Interface& interface_;

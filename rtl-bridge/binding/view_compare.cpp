@@ -86,7 +86,7 @@ std::optional<Mismatch> View::differ_in_packet(const Transaction& expected,
   if (!std::equal(wanted.data(), wanted.data() + common, actual.bytes.data())) {
     const auto [golden, got] = std::ranges::mismatch(wanted, actual.bytes);
     const auto offset = static_cast<std::uint32_t>(golden - wanted.begin());
-    return mismatch(name_of(expected, offset), *golden, *got, cycle_of(offset));
+    return Mismatch{differ_in_byte(expected, offset, *golden, *got), cycle_of(offset)};
   }
   const std::size_t slack = full_beats_ ? beat_bytes_ - 1 : 0;
   if (actual.bytes.size() < wanted.size() || actual.bytes.size() > wanted.size() + slack) {
@@ -98,6 +98,24 @@ std::optional<Mismatch> View::differ_in_packet(const Transaction& expected,
     return mismatch("user", expected.bad ? 1 : 0, actual.bad ? 1 : 0, actual.last);
   }
   return {};
+}
+
+Difference View::differ_in_byte(const Transaction& expected, std::uint32_t offset,
+                                std::uint8_t wanted, std::uint8_t got) const {
+  // Where fields share the byte, the user needs the one to waive.
+  const Cut part = cut(expected).value_or(Cut{});
+  if (part.before == 0 && part.begin + offset < part.end) {
+    Transaction theirs = expected;
+    theirs.bytes[part.begin + offset] = got;
+    for (const Field& field : fields_) {
+      const std::optional<std::uint64_t> golden = field.get(expected);
+      const std::optional<std::uint64_t> actual = field.get(theirs);
+      if (field.set && field.bits < 8 && golden && actual && golden != actual) {
+        return {field.name, hex(*golden), hex(*actual)};
+      }
+    }
+  }
+  return {name_of(expected, offset), hex(wanted), hex(got)};
 }
 
 std::string View::name_of(const Transaction& expected, std::uint32_t offset) const {

@@ -1,5 +1,5 @@
 // Unrelated small circuits in one module, so that many bindings share one build.
-`timescale 1ns / 1ns
+`resetall `timescale 1ns / 1ns `default_nettype wire
 `include "assorted.svh"
 
 module assorted #(

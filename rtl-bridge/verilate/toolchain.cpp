@@ -80,6 +80,26 @@ std::string as_literal(const std::string& text) {
   return literal + "\"\n";
 }
 
+/// Verilator 5.006 takes the rest of the line for a part of a `timescale, and formatters put other
+/// directives there. Such a source is replaced by a copy without it, whose lines keep their names.
+std::string readable(const std::string& argument, const fs::path& work) {
+  const fs::path path = argument;
+  if (std::error_code error; !path.is_absolute() || !fs::is_regular_file(path, error))
+    return argument;
+  std::string text = read_text(argument);
+  bool changed = false;
+  for (std::size_t at = 0; (at = text.find("`timescale", at)) != std::string::npos; ++at) {
+    const std::size_t end = text.find_first_of("`\n", at + 1);
+    if (end == std::string::npos || text[end] != '`') continue;
+    text.replace(at, end - at, end - at, ' ');
+    changed = true;
+  }
+  if (!changed) return argument;
+  const fs::path copy = work / (hash_of({argument}) + path.extension().string());
+  write_text(copy, fmt::format("`line 1 \"{}\" 0\n{}", argument, text));
+  return "./" + copy.filename().string();
+}
+
 /// One translation unit: parsing Verilator's headers is much of the work.
 std::string all_sources(const fs::path& generated) {
   std::set<std::string> names;
@@ -135,7 +155,8 @@ std::string Toolchain::verilate(const BuildSpec& spec, const fs::path& work) con
     write_text(work / file.name, file.text);
     if (!file.name.ends_with(".svh")) command.push_back("./" + file.name);
   }
-  return run(command + spec.arguments, work, purpose_of(spec));
+  for (const std::string& argument : spec.arguments) command.push_back(readable(argument, work));
+  return run(command, work, purpose_of(spec));
 }
 
 // From the lines like `VL_INW(&data_i,511,0,16);` of Verilator's header.

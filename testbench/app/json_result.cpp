@@ -61,10 +61,9 @@ Json faults(const testbench::System& system) {
 Json cosim(const testbench::System& system) {
   Json blocks = Json::object();
   for (const auto& [block, totals] : system.cosim_totals()) {
-    blocks[block] = {{"compared", totals.compared},
-                     {"mismatches", totals.mismatches},
-                     {"beats", totals.beats},
-                     {"cycles", totals.cycles}};
+    blocks[block] = {{"compared", totals.compared}, {"mismatches", totals.mismatches},
+                     {"beats", totals.beats},       {"cycles", totals.cycles},
+                     {"waived", totals.waived},     {"unmapped", totals.unmapped}};
   }
   return blocks;
 }

@@ -109,7 +109,13 @@ std::string faults(const testbench::System& system) {
 std::string comparison(const testbench::System& system) {
   std::vector<std::vector<std::string>> rows{
       {"block", "compared", "mismatches", "beats", "cycles"}};
+  std::string unchecked;
   for (const auto& [block, totals] : system.cosim_totals()) {
+    for (const auto& [name, count] : totals.waived)
+      unchecked += fmt::format("  {}: {} differences waived in {}\n", block, count, name);
+    for (const auto& [name, count] : totals.unmapped)
+      unchecked +=
+          fmt::format("  {}: {} transactions on {} went round the RTL\n", block, count, name);
     rows.push_back({block, std::to_string(totals.compared), std::to_string(totals.mismatches),
                     std::to_string(totals.beats), std::to_string(totals.cycles)});
   }
@@ -118,7 +124,7 @@ std::string comparison(const testbench::System& system) {
       system.settings().cosim.scoreboard
           ? "RTL against the model, on both NICs (packets and headers compared):\n"
           : "RTL drove the system with the scoreboard off, so nothing was compared:\n";
-  return title + columns(rows, "  ");
+  return title + columns(rows, "  ") + unchecked;
 }
 
 }  // namespace
