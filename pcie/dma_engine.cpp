@@ -135,7 +135,7 @@ void DmaEngine::wait_for_room() {
   }
 }
 
-void DmaEngine::complete(const Tlp& tlp, sim::Cycle cycle) {
+[[gnu::flatten]] void DmaEngine::complete(const Tlp& tlp, sim::Cycle cycle) {
   if (stand_in_ != nullptr) return stand_in_->complete(tlp, cycle);
   const DmaLanding landing = arbiter_.reads().land(tlp.completion());
   std::uint8_t* to = jobs_.request(landing.id).data.data() + landing.offset;

@@ -70,6 +70,7 @@ void DmaJobs::submit(std::uint8_t channel, DmaJob::Kind kind, std::uint64_t addr
   }
   entering_[place] = {earliest,
                       {channel, kind, request.function, id, address, request.data.length}};
+  next_entry_ = std::max(entering_.front().earliest, port_free_);
   requests_[id] = std::move(request);
   owner_.job_submitted();
 }

@@ -38,12 +38,13 @@ class DmaJobs {
   void submit_answer(Tlp&& completion);
 
   /// The cycle from which the next job at the port can be chosen, or kNever.
-  [[nodiscard]] sim::Cycle next_entry() const {
-    return entering_.empty() ? sim::kNever : std::max(entering_.front().earliest, port_free_);
-  }
+  [[nodiscard]] sim::Cycle next_entry() const { return next_entry_; }
   DmaJob enter() {
-    port_free_ = next_entry() + 1;
-    return entering_.pop().job;
+    const DmaJob job = entering_.pop().job;
+    port_free_ = next_entry_ + 1;
+    next_entry_ =
+        entering_.empty() ? sim::kNever : std::max(entering_.front().earliest, port_free_);
+    return job;
   }
 
   /// Slow; for checking a stand-in.
@@ -71,6 +72,7 @@ class DmaJobs {
   std::vector<std::unique_ptr<Channel>> channels_;
   sim::Ring<Entering> entering_;
   sim::Cycle port_free_ = 0;
+  sim::Cycle next_entry_ = sim::kNever;
   std::vector<DmaRequest> requests_;  // by id
   std::vector<std::uint32_t> free_ids_;
 };

@@ -1,12 +1,7 @@
 #include "pcie/read_tracker.h"
 
-#include <algorithm>
-
 namespace rnicsim::pcie {
 namespace {
-
-// The top two bits of a 10-bit tag are never both zero.
-constexpr std::uint16_t kFirstTenBitTag = PcieParams::kEightBitTags;
 
 // The buffer is reserved in lines, since the host may answer each with a completion of its own.
 std::uint32_t buffer_bytes_for(std::uint64_t address, std::uint32_t bytes) {
@@ -57,31 +52,6 @@ std::uint16_t ReadTracker::start(Share& held, const DmaJob& job, std::uint32_t o
     share->bytes += buffer_bytes;
   }
   return static_cast<std::uint16_t>(index + (settings_.ten_bit_tags ? kFirstTenBitTag : 0));
-}
-
-DmaLanding ReadTracker::land(const Completion& completion) {
-  const auto index = static_cast<std::uint16_t>(
-      completion.tag - (completion.tag >= kFirstTenBitTag ? kFirstTenBitTag : 0));
-  const Read& read = reads_.at(index);
-  const bool ok = completion.status == CompletionStatus::kSuccess;
-  const std::uint32_t lead = lead_bytes(completion.lower_address);
-  const std::uint32_t bytes =
-      ok ? std::min(completion.byte_count, completion.payload_bytes - lead) : completion.byte_count;
-  Progress& job = jobs_[read.id];
-  job.left -= bytes;
-  if (!ok) {
-    job.failed = true;
-    ++failed_;
-  }
-  return {.id = read.id,
-          .offset = read.end - completion.byte_count,
-          .bytes = bytes,
-          .lead = lead,
-          .read = index,
-          .ok = ok,
-          .ends_read = bytes == completion.byte_count,
-          .ends_job = job.left == 0,
-          .job_failed = job.failed};
 }
 
 void ReadTracker::release(std::uint16_t index) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "model/sim/block.h"
@@ -32,6 +33,9 @@ class ReadTracker {
   [[nodiscard]] std::uint32_t in_flight() const { return used_.tags; }
 
  private:
+  // The top two bits of a 10-bit tag are never both zero.
+  static constexpr std::uint16_t kFirstTenBitTag = PcieParams::kEightBitTags;
+
   struct Read {
     std::uint32_t id = 0;
     std::uint32_t end = 0;  // offset in the job
@@ -52,5 +56,30 @@ class ReadTracker {
   sim::Counter failed_;
   sim::Counter most_in_flight_;
 };
+
+inline DmaLanding ReadTracker::land(const Completion& completion) {
+  const auto index = static_cast<std::uint16_t>(
+      completion.tag - (completion.tag >= kFirstTenBitTag ? kFirstTenBitTag : 0));
+  const Read& read = reads_.at(index);
+  const bool ok = completion.status == CompletionStatus::kSuccess;
+  const std::uint32_t lead = lead_bytes(completion.lower_address);
+  const std::uint32_t bytes =
+      ok ? std::min(completion.byte_count, completion.payload_bytes - lead) : completion.byte_count;
+  Progress& job = jobs_[read.id];
+  job.left -= bytes;
+  if (!ok) {
+    job.failed = true;
+    ++failed_;
+  }
+  return {.id = read.id,
+          .offset = read.end - completion.byte_count,
+          .bytes = bytes,
+          .lead = lead,
+          .read = index,
+          .ok = ok,
+          .ends_read = bytes == completion.byte_count,
+          .ends_job = job.left == 0,
+          .job_failed = job.failed};
+}
 
 }  // namespace rnicsim::pcie

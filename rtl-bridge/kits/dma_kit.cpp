@@ -14,12 +14,17 @@ namespace {
 
 /// With more, 16 bits would not tell the open requests apart.
 constexpr std::uint32_t kDeepestQueue = 2048;
+constexpr std::uint32_t kWidest = 1024;
 
 class DmaKit final : public ModuleKit {
  public:
   [[nodiscard]] const ModuleRules& rules() const override { return *find_module("dma"); }
 
   [[nodiscard]] Geometry geometry(const NicParams& params) const override {
+    if (params.width_bits > kWidest) {
+      throw sim::InputError(fmt::format("nic.width_bits is {}, but the RTL of dma has at most {}",
+                                        params.width_bits, kWidest));
+    }
     if (params.dma_queue > kDeepestQueue) {
       throw sim::InputError(fmt::format("nic.dma_queue is {}, but the RTL of dma has at most {}",
                                         params.dma_queue, kDeepestQueue));

@@ -6,18 +6,23 @@ module dma_fifo #(
   input  logic clk_i,
   input  logic rst_ni,
 
-  input  logic            push_i,
-  input  logic [Bits-1:0] data_i,
-  output logic            full_o,
+  input  logic push_i,
+  output logic full_o,
+  output logic valid_o,
+  input  logic pop_i,
 
-  output logic            valid_o,
-  output logic [Bits-1:0] data_o,
-  input  logic            pop_i
+  // Toggles of the data are counted where it is made and used.
+  /* verilator coverage_off */
+  input  logic [Bits-1:0] data_i,
+  output logic [Bits-1:0] data_o
+  /* verilator coverage_on */
 );
 
   localparam int IndexBits = $clog2(Depth);
 
+  /* verilator coverage_off */
   logic [Bits-1:0] entries_q[Depth];
+  /* verilator coverage_on */
   logic [IndexBits:0] head_q, tail_q;
 
   assign valid_o = head_q != tail_q;
