@@ -19,6 +19,7 @@ struct Nic::Blocks {
         clock(wheel, sim::Clock::hertz_from_mhz(params.core_mhz)) {
     pcie.connect(control);
     scheduler.prefetcher().connect(qp_cache, cq_cache, key_cache);
+    scheduler.set_policy(params.scheduler, qp_cache);
     completion.connect(receive);
     mac.connect_plain(streams.mac_plain, streams.receive_plain);
     mac.on_link.listen([this](bool up) { control.link_changed(up); });

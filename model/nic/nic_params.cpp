@@ -47,6 +47,7 @@ void NicParams::declare(sim::ParamSet& params) {
   control.declare(params);
   completion.declare(params);
   wqe_fetcher.declare(params);
+  scheduler.declare(params);
   transmit.declare(params);
   receive.declare(params);
   for (const CacheEntry& cache : kCaches) {

@@ -8,6 +8,7 @@
 #include "model/dcqcn/dcqcn_params.h"
 #include "model/mac/mac_params.h"
 #include "model/receive/receive_params.h"
+#include "model/scheduler/scheduler_params.h"
 #include "model/transmit/transmit_params.h"
 #include "model/wqe_fetcher/wqe_fetcher_params.h"
 #include "pcie/pcie_params.h"
@@ -29,6 +30,7 @@ struct NicParams {
   ControlParams control;
   CompletionParams completion;
   WqeFetcherParams wqe_fetcher;
+  SchedulerParams scheduler;
   TransmitParams transmit;
   ReceiveParams receive;
 

@@ -72,6 +72,7 @@ void Scheduler::ring(pcie::SendDoorbell doorbell) {
     return;
   }
   ++rung_;
+  on_doorbell(qpn, doorbell.producer);
   prefetcher_.ring(doorbell);
   qps_[qpn].producer = doorbell.producer;
   if (doorbell.pushed.length != 0) fetcher_.offer(qpn, doorbell.first, std::move(doorbell.pushed));
@@ -94,6 +95,12 @@ std::uint32_t Scheduler::most_deserving(std::uint32_t priorities) const {
 }
 
 void Scheduler::grant(std::uint32_t priority) {
+  if (params_.policy == SchedulerParams::Policy::kCacheAware) {
+    const auto on_chip = [this](std::uint32_t one) {
+      return contexts_->contains(qps_[one].function, one);
+    };
+    if (ready_[priority].promote(params_, on_chip)) ++promoted_;
+  }
   const std::uint32_t qpn = ready_[priority].pop();
   if (ready_[priority].empty()) ready_priorities_ &= ~(1U << priority);
   const std::uint32_t engine = ((free_ >> priority) & 1U) != 0
@@ -105,6 +112,7 @@ void Scheduler::grant(std::uint32_t priority) {
   qp.status = Status::kRunning;
   qp.engine = static_cast<std::uint8_t>(engine);
   ++turns_;
+  on_turn(qpn);
   engines_[engine]->start_turn(qp.function, qpn);
 }
 

@@ -7,8 +7,10 @@
 #include "model/mac/ets_arbiter.h"
 #include "model/registers/contexts.h"
 #include "model/scheduler/doorbell_prefetcher.h"
+#include "model/scheduler/ready_line.h"
 #include "model/sim/block.h"
 #include "model/sim/channel.h"
+#include "model/sim/probe.h"
 #include "model/sim/timer_table.h"
 #include "model/wqe_fetcher/wqe_fetcher.h"
 #include "pcie/doorbells.h"
@@ -40,6 +42,11 @@ class Scheduler : public sim::Block {
   /// Priorities with a weight share the engines by it, after those without.
   void set_weights(const EtsArbiter::Weights& weights) { weights_ = weights; }
   DoorbellPrefetcher& prefetcher() { return prefetcher_; }
+  /// Without this it is first come, first served.
+  void set_policy(const SchedulerParams& params, const ContextCache& contexts) {
+    params_ = params;
+    contexts_ = &contexts;
+  }
   /// Firmware has changed the QP.
   void configure(std::uint16_t function, std::uint32_t qpn, const rnic_qp_context& context);
 
@@ -60,6 +67,11 @@ class Scheduler : public sim::Block {
   /// The engine only waits, and wants a nudge if there is contention.
   void park(std::uint32_t engine) { parked_ |= 1ULL << engine; }
   void end_turn(std::uint32_t engine, std::uint32_t qpn, bool has_more);
+
+  /// Fires with the QP and its new producer index for each doorbell that is accepted.
+  sim::Probe<std::uint32_t, std::uint16_t> on_doorbell;
+  /// Fires with the QP that is given an engine.
+  sim::Probe<std::uint32_t> on_turn;
 
  private:
   enum class Status : std::uint8_t { kIdle, kReady, kRunning };
@@ -82,11 +94,13 @@ class Scheduler : public sim::Block {
   void report(sim::Report& report) const override;
 
   WqeFetcher& fetcher_;
+  SchedulerParams params_;
+  const ContextCache* contexts_ = nullptr;
   DoorbellPrefetcher prefetcher_;
   sim::CreditPool& push_buffers_;
   sim::Channel<pcie::SendDoorbell> doorbells_{*this, "doorbells queued"};
   std::vector<Qp> qps_;
-  std::array<sim::Ring<std::uint32_t>, kPriorities> ready_;
+  std::array<ReadyLine, kPriorities> ready_;
   std::uint32_t ready_priorities_ = 0;
   sim::TimerTable sleepers_{*this};
   std::vector<TurnTaker*> engines_;
@@ -100,6 +114,7 @@ class Scheduler : public sim::Block {
   sim::Counter refused_{*this, "bad_doorbells",
                         "doorbells for an unused QP or from a foreign page"};
   sim::Counter turns_{*this, "turns", "turns given to QPs"};
+  sim::Counter promoted_{*this, "promoted", "turns given out of order, to a context on chip"};
   sim::Counter ready_peak_{*this, "ready_peak", "most QPs of one priority waiting for a turn"};
 };
 

@@ -36,6 +36,7 @@ sim::Task<> SendEngine::run() {
     co_await until(nullptr, [this] { return in_turn_; });
     co_await finish("a QP context", context_.ready());
     context_.ready().take_failure();  // the context is then zero: a QP in RESET
+    unit_.on_context(qpn_);
     while (in_turn_) {
       const Action action = choose();
       if (action == Action::kWait) {

@@ -75,6 +75,7 @@ sim::Task<> SendEngine::send_request() {
   const std::uint32_t index = psns_between(Psn(state.next_wqe_psn), Psn(state.next_psn));
   OutgoingPacket& packet = queue.make(qp());
   const std::uint32_t psns = describe_request(packet, index);
+  if (index == 0) unit_.on_message(qp(), *wqe_, packet.headers);
 
   sim::CreditPool& buffer = charge(packet);
   co_await take("room in the transmit buffer", buffer, packet.credits);

@@ -40,6 +40,12 @@ class Transmitter : public sim::Block {
 
   void connect(const PortTables& port) { port_ = &port; }
 
+  /// Fires with the QP whose context an engine has got, at the start of a turn.
+  sim::Probe<std::uint32_t> on_context;
+  /// Fires when an engine begins the first packet of a WQE, also if it is sent again.
+  sim::Probe<const rnic_qp_context&, const protocol::SendWqe&, const protocol::PacketHeaders&>
+      on_message;
+
  private:
   friend class SendEngine;
 

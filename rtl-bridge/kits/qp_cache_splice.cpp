@@ -137,6 +137,11 @@ class Splice final : public sim::Block, public CacheDetour {
 
 std::unique_ptr<sim::Block> splice(const ModuleKit& kit, const WiredBlocks& blocks, Site& site) {
   ContextCache& cache = blocks.qp_cache;
+  if (blocks.params.scheduler.policy == SchedulerParams::Policy::kCacheAware) {
+    throw sim::InputError(
+        "nic.scheduler.policy = cache-aware cannot run with qp_cache as RTL, which has no port to "
+        "ask what is on chip");
+  }
   if (cache.params().latency() <= kCyclesInStreams) {
     throw sim::InputError("the RTL of qp_cache needs nic.qp_cache.hit_cycles of 2 or more");
   }

@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "model/sim/probe.h"
+
 namespace rnicsim::testbench {
 
 /// Bytes that software reaches through `data`, and names by `address`: a DMA address for rings
@@ -80,6 +82,12 @@ class Platform {
   /// One recursive mutex, for the driver's control path.
   virtual void lock() = 0;
   virtual void unlock() = 0;
+
+  /// Fires for each request that post_send() accepts: the QP, the WQE's index, and now_ns() at the
+  /// start of the call.
+  sim::Probe<std::uint32_t, std::uint16_t, std::uint64_t> on_post;
+  /// Fires with the QP and the WQE's index when a request's completion is polled.
+  sim::Probe<std::uint32_t, std::uint16_t> on_poll;
 };
 
 /// DMA memory that is freed with its owner.

@@ -139,6 +139,8 @@ Qp::Qp(QueueContext& context, const QpConfig& config)
 
 PostResult Qp::post_send(std::span<const SendRequest> requests) {
   if (requests.empty()) return {};
+  const bool watched = context_.platform.on_post.has_listeners();
+  const std::uint64_t began = watched ? context_.platform.now_ns() : 0;
   context_.platform.spend(CpuWork::kPostSend, static_cast<std::uint32_t>(requests.size()));
   if (!can_send()) return {PostStatus::kBadState};
   PostResult result;
@@ -151,6 +153,7 @@ PostResult Qp::post_send(std::span<const SendRequest> requests) {
                         : append_send(request.wr_id, operation_of(request.opcode)->completion,
                                       {context_.wqe.data(), bytes});
     if (!result.ok()) break;
+    if (watched) context_.platform.on_post(number_, index, began);
     last_index = index;
     ++result.posted;
   }
@@ -318,6 +321,7 @@ void Qp::complete_send(const protocol::Cqe& cqe, WorkCompletion& out) {
     sq_consumer_ = posted.index + posted.blocks;
     out.wr_id = posted.wr_id;
     out.opcode = posted.opcode;
+    context_.platform.on_poll(number_, posted.index);
     return;
   }
   fail_unmatched(cqe, "send");

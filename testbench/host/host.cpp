@@ -157,6 +157,7 @@ Host::~Host() {
 
 const HostParams& Host::params() const { return machine_->params_; }
 const PortAddress& Host::address() const { return machine_->address_; }
+const std::vector<Core>& Host::cores() const { return machine_->cores_; }
 Memory& Host::memory() { return machine_->memory_; }
 Platform& Host::platform() { return *machine_; }
 Thread& Host::thread() { return machine_->thread(); }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <tlm>
+#include <vector>
 
 #include "model/sim/block.h"
 #include "testbench/driver/device.h"
@@ -49,6 +50,7 @@ class Host final : private detail::HostClock, public sim::Block {
   Thread& spawn(std::string name, std::function<void()> body, std::uint32_t core = 0);
   /// Deals the cores out in turn.
   std::uint32_t next_core();
+  [[nodiscard]] const std::vector<Core>& cores() const;
   /// Whether every thread has returned.
   [[nodiscard]] bool finished() const;
 

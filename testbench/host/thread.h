@@ -13,6 +13,7 @@ namespace rnicsim::testbench {
 /// A CPU core. Its threads take turns, one piece of work at a time, first come first served.
 struct Core {
   sim::Cycle free_at = 0;
+  std::uint64_t busy_ns = 0;
 };
 
 /// Software: blocking code that runs as a process of the wheel. Its cycles are nanoseconds.
@@ -38,6 +39,7 @@ class Thread final : public sim::Process {
   /// Keeps the core busy but returns at once: for work whose only effect is to delay the next.
   void charge(std::uint64_t nanoseconds) {
     core_.free_at = std::max(core_.free_at, now()) + nanoseconds;
+    core_.busy_ns += nanoseconds;
   }
   void sleep_until(sim::Cycle cycle, const char* what = "a later time") {
     while (now() < cycle) {

@@ -46,10 +46,17 @@ bool Supervisor::run(const std::function<bool()>& keep_going) {
   return true;
 }
 
+void Supervisor::advance(sim::Time end) {
+  if (!sampler) return wheel_.run_until(end);
+  do {
+    wheel_.run_until(std::min(end, sampler()));
+  } while (wheel_.now() < end && !wheel_.idle());
+}
+
 bool Supervisor::run_slices() {
   const std::uint64_t wake_ups = wheel_.wake_ups();
   for (unsigned i = 0; i < kMostIdleSlices; ++i) {
-    wheel_.run_until(wheel_.now() + slice_);
+    advance(wheel_.now() + slice_);
     if (wheel_.wake_ups() != wake_ups) {
       slice_ = kSlice;
       return true;

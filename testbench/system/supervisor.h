@@ -33,7 +33,11 @@ class Supervisor {
     if (slice_ > kSlice) wheel_.stop();
   }
 
+  /// See System::sample_with(). May be empty.
+  std::function<sim::Time()> sampler;
+
  private:
+  void advance(sim::Time end);
   /// Returns once a slice has had something to do, or after a great many that had not.
   bool run_slices();
   void judge_end() const;

@@ -250,6 +250,10 @@ Flow& System::add_flow(const FlowSpec& spec) {
 
 const ScriptedFault& System::add_fault(const FaultSpec& spec) { return parts_->faults->add(spec); }
 
+void System::sample_with(std::function<sim::Time()> sampler) {
+  parts_->supervisor.sampler = std::move(sampler);
+}
+
 bool System::run_until_idle(const KeepGoing& keep_going) {
   return parts_->supervisor.run(keep_going);
 }

@@ -73,6 +73,11 @@ class System {
   /// is kept up to date. Throws sim::InputError if the fault is not valid.
   const ScriptedFault& add_fault(const FaultSpec& spec);
 
+  /// `sampler` is called while all blocks stand still, and returns the later time at which it wants
+  /// to be called again. It may be called sooner, as after sim::Wheel::stop(). It keeps no run
+  /// alive.
+  void sample_with(std::function<sim::Time()> sampler);
+
   /// Simulates until nothing is left to do: the flows, and any other code on the hosts' cores.
   /// Returns false if `keep_going` stopped it first. Throws sim::CheckFailure for a failed check,
   /// a stall, or a tag, credit or buffer not returned. More work may follow a good run.
