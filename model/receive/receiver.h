@@ -36,6 +36,8 @@ class Receiver : public sim::Block, public QpSupervisor, public QpObserver {
     post({.kind = QpEvent::Kind::kCompletionLost, .qpn = qpn});
   }
 
+  [[nodiscard]] const std::deque<ReceiveEngine>& engines() const { return engines_; }
+
   /// Fires with the number of a QP that is made, reset or destroyed.
   sim::Probe<std::uint32_t> on_qp_reset;
 

@@ -40,6 +40,8 @@ class Transmitter : public sim::Block {
 
   void connect(const PortTables& port) { port_ = &port; }
 
+  [[nodiscard]] const std::deque<SendEngine>& engines() const { return engines_; }
+
   /// Fires with the QP whose context an engine has got, at the start of a turn.
   sim::Probe<std::uint32_t> on_context;
   /// Fires when an engine begins the first packet of a WQE, also if it is sent again.

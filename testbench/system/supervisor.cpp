@@ -48,9 +48,10 @@ bool Supervisor::run(const std::function<bool()>& keep_going) {
 
 void Supervisor::advance(sim::Time end) {
   if (!sampler) return wheel_.run_until(end);
-  do {
-    wheel_.run_until(std::min(end, sampler()));
-  } while (wheel_.now() < end && !wheel_.idle());
+  for (sim::Time next = wheel_.now(); wheel_.now() == next && next < end;) {
+    next = std::min(end, sampler());
+    wheel_.run_until(next);
+  }
 }
 
 bool Supervisor::run_slices() {
