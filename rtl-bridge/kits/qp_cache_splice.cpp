@@ -4,6 +4,7 @@
 
 #include "model/cache/context_cache.h"
 #include "model/nic/block_factory.h"
+#include "model/nic/nic_params.h"
 #include "model/sim/error.h"
 #include "rtl-bridge/kits/qp_cache_parts.h"
 #include "rtl-bridge/kits/record_registers.h"

@@ -8,6 +8,10 @@ target_link_libraries(rnicsim_app PRIVATE rnicsim_rtl_bench)
 file(GLOB cosim_sources cosim*.cpp)
 set_source_files_properties(${cosim_sources} PROPERTIES COMPILE_OPTIONS -O0)
 
+target_link_libraries(rnicsim_app PUBLIC rnicsim_analysis PRIVATE rnicsim_report)
+file(GLOB insight_sources insight*.cpp)
+set_source_files_properties(${insight_sources} PROPERTIES COMPILE_OPTIONS -O0)
+
 add_executable(rnicsim main.cpp)
 target_link_libraries(rnicsim PRIVATE rnicsim_app rnicsim_own_main)
 set_target_properties(rnicsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

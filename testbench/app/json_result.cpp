@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "testbench/app/insight_json.h"
 #include "testbench/app/version.h"
 
 namespace rnicsim::app {
@@ -81,7 +82,7 @@ Json resolved(testbench::Settings settings) {
 }  // namespace
 
 std::string json_result(const testbench::Scenario& scenario, const testbench::System& system,
-                        const std::string& error) {
+                        const std::string& error, const analysis::Findings* findings) {
   Json json{{"format", kJsonFormat}, {"ok", error.empty()}};
   if (!error.empty()) json["error"] = error;
   json["version"] = version();
@@ -96,6 +97,7 @@ std::string json_result(const testbench::Scenario& scenario, const testbench::Sy
                  {"wake_ups", system.wheel().wake_ups()},
                  {"digest", system.digest()}};
   json["cosim"] = cosim(system);
+  if (findings != nullptr) json["analysis"] = insight_json(*findings);
   json["counters"] = system.counters();
   json["settings"] = resolved(scenario.settings);
   // A file's name need not be UTF-8.

@@ -74,8 +74,11 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   const testbench::SystemOptions options = rtl.options(outputs);
   const std::string json_path = json_on_stdout ? "" : outputs.add("--json", request.json);
 
+  Insights insights(request.insights, outputs);
+
   System system(scenario.settings, options);
   populate(system, scenario);
+  insights.watch(system);
   ResultTables tables(scenario, system.workload(), style);
   const std::size_t warned = warn(system, 0);
   print(tables.opening(), console);
@@ -83,11 +86,13 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   rtl.finish();
 
   // Files first: they must not be lost to a console that has gone away.
-  const std::string json = request.json.empty() ? "" : json_result(scenario, system, outcome.error);
+  insights.finish(scenario, system, outcome.error);
+  const std::string json =
+      request.json.empty() ? "" : json_result(scenario, system, outcome.error, insights.findings());
   if (!json_path.empty()) sim::OutputFile(json_path).write_and_commit(json);
   const std::vector<std::string> files = outputs.keep(outcome.complete);
 
-  print(tables.news(true) + summary(scenario, system), console);
+  print(tables.news(true) + summary(scenario, system) + insights.text(), console);
   if (!files.empty()) print(fmt::format("Wrote {}\n", fmt::join(files, ", ")), console);
   if (json_on_stdout) print(json);
   warn(system, warned);
@@ -140,6 +145,7 @@ void add_simulation_flags(Command& command, Request& request) {
                [&request](const std::string&) { request.diagnosis = false; }},
               group);
   command.add(json_flag(request.json), group);
+  add_insight_flags(command, request.insights);
 }
 
 }  // namespace rnicsim::app

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "testbench/app/command.h"
+#include "testbench/app/insights.h"
 #include "testbench/app/tables.h"
 
 namespace rnicsim::app {
@@ -19,6 +20,7 @@ struct Request {
   std::string json;
   std::string record;  ///< "MODULE=FILE"
   bool diagnosis = true;
+  InsightRequest insights;
 };
 
 void add_simulation_flags(Command& command, Request& request);

@@ -80,3 +80,17 @@ for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
   });
   canvas.dataset.drawn = datasets.reduce((sum, set) => sum + set.data.length, 0);
 }
+
+for (const canvas of document.querySelectorAll("canvas[data-bars]")) {
+  const {title, unit, bars} = JSON.parse(canvas.dataset.bars);
+  new Chart(canvas, {
+    type: "bar",
+    data: {labels: bars.map(([name]) => name),
+           datasets: [{data: bars.map(([, value]) => value), backgroundColor: palette[0]}]},
+    options: {animation: false, maintainAspectRatio: false, indexAxis: "y",
+              scales: {x: axis(unit, false), y: {grid: {display: false}, ticks: {autoSkip: false}}},
+              plugins: {title: {display: true, text: title, font: {size: 14}},
+                        legend: {display: false}}},
+  });
+  canvas.dataset.drawn = bars.length;
+}

@@ -72,6 +72,25 @@ void Page::charts(const std::vector<Chart>& charts) {
   body_ += "</div>\n";
 }
 
+void Page::bars(const std::vector<Bars>& charts) {
+  body_ += "<div class=\"charts\">\n";
+  for (const Bars& chart : charts) {
+    std::string all;
+    for (const auto& [name, value] : chart.bars) {
+      if (!std::isfinite(value)) continue;
+      all += fmt::format("{}[{},{:.6g}]", all.empty() ? "" : ",", json_text(name), value);
+    }
+    if (all.empty()) continue;
+    body_ += fmt::format(
+        "<div class=\"chart\"><canvas role=\"img\" aria-label=\"{}\" "
+        "data-bars=\"{}\"></canvas></div>\n",
+        escaped(chart.title),
+        escaped(fmt::format(R"({{"title":{},"unit":{},"bars":[{}]}})", json_text(chart.title),
+                            json_text(chart.unit), all)));
+  }
+  body_ += "</div>\n";
+}
+
 void Page::table(const Rows& rows) {
   body_ += "<div class=\"table\"><table>\n";
   for (const auto& row : rows) {

@@ -33,6 +33,18 @@ struct Chart {
   std::optional<double> level;  ///< a dashed line, such as a target
 };
 
+/// Named values, drawn as bars from the top down.
+struct Bars {
+  struct Bar {
+    std::string name;
+    double value = 0;
+  };
+
+  std::string title;
+  std::string unit;
+  std::vector<Bar> bars;
+};
+
 class Page {
  public:
   /// The first row is the heading.
@@ -44,6 +56,7 @@ class Page {
   void paragraph(std::string_view text);
   /// Side by side, as the window allows. A chart without points is left out.
   void charts(const std::vector<Chart>& charts);
+  void bars(const std::vector<Bars>& charts);
   void table(const Rows& rows);
   /// A table that is hidden behind its `summary` until that is clicked.
   void folded_table(std::string_view summary, const Rows& rows);
