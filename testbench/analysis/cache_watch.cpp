@@ -36,7 +36,7 @@ void CacheWatch::note(Log& log, const CacheAccess& access) {
   }
   const auto [entry, added] =
       log.numbers.try_emplace(access.key, static_cast<std::uint32_t>(log.numbers.size()));
-  log.events.push_back({entry->second, kind});
+  log.events.emplace_back(entry->second, kind);
   --left_.events;
   if (added) --left_.lines;
 }

@@ -22,9 +22,8 @@ Log random_log(sim::Random& random, std::uint32_t events, std::uint32_t lines) {
   Log log;
   while (log.size() < events) {
     const std::uint32_t roll = random.below(10);
-    log.push_back({random.below(1 + random.below(lines)), roll == 0   ? Kind::kForget
-                                                          : roll == 1 ? Kind::kPlace
-                                                                      : Kind::kMiss});
+    const Kind rare = roll == 0 ? Kind::kForget : Kind::kPlace;
+    log.emplace_back(random.below(1 + random.below(lines)), roll < 2 ? rare : Kind::kMiss);
   }
   return log;
 }

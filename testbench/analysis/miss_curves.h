@@ -16,6 +16,8 @@ struct LineEvent {
     kForget,  ///< an invalidation
   };
 
+  LineEvent(std::uint32_t number, Kind what) : line(number), kind(what) {}
+
   std::uint32_t line : 30;
   Kind kind : 2;
 

@@ -62,10 +62,10 @@ class Latency(AnalysisTest):
     def test_stages_sum_to_what_the_workload_measures(self) -> None:
         for line in ["write_lat -n 30", "send_lat -s 9000 -n 30", "read_lat -s 20000 -n 30",
                      "atomic_lat -n 30", "send_lat -c UD -n 30", "write_bw -s 64 -n 500 -q 3",
-                     "send_bw -s 16K -n 100 -b", "read_bw -s 16K -n 100 -q 2 --warmup 20",
+                     "send_bw -s 16K -n 100 -b", "read_bw -s 16K -n 100 -q 2 --warmup 20%",
                      "write_bw -c UC -n 30", "write_bw -n 40 --loopback", "send_bw -n 64 -l 8 -e",
                      "read_bw -n 60 --set link.loss=0.01 -u 8", "read_lat -n 9 --set pcie.gen=6",
-                     "write_bw -s 512 -q 40 --qp-pattern zipf --messages 900 --warmup 25"]:
+                     "write_bw -s 512 -q 40 --qp-pattern zipf --messages 900 --warmup 25%"]:
             with self.subTest(line):
                 run = self.perftest(line)
                 period, = run["analysis"]["periods"]
@@ -75,7 +75,7 @@ class Latency(AnalysisTest):
                                        run["results"][0]["latency_us"]["average"], delta=1e-9)
 
     def test_a_delay_shows_in_its_own_stage(self) -> None:
-        test = "read_lat -s 4096 -n 40 --warmup 10 --set link.length_m=0 --set host.post_ns=100"
+        test = "read_lat -s 4096 -n 40 --warmup 10% --set link.length_m=0 --set host.post_ns=100"
         before = self.stages(test)
         for setting, expected in [
                 ("link.length_m=200", {"network": 1000, "return": 1000}),
@@ -96,7 +96,7 @@ class Latency(AnalysisTest):
 
     def test_each_size_is_a_period_without_its_warm_up(self) -> None:
         run = self.result(self.scenario("[[flow]]\ntest = 'read_lat'\nsize = [8, 4096]\n"
-                                        "iterations = 20\nwarmup = 50\n") + " --analyse")
+                                        "iterations = 20\nwarmup = '50%'\n") + " --analyse")
         for period, result in zip(run["analysis"]["periods"], run["results"], strict=True):
             self.assertEqual((period["start_us"], period["end_us"]),
                              (result["start_us"], result["end_us"]))
@@ -122,7 +122,7 @@ class Loads(AnalysisTest):
                 self.assertRegex(self.period(line)["bottleneck"], f"^{name}$")
 
     def test_one_narrow_host_is_named(self) -> None:
-        run = self.result(self.scenario("[[hosts]]\nhosts = '1'\npcie.lanes = 4\n[[flow]]\n"
+        run = self.result(self.scenario("[[hosts]]\nnumbers = '1'\npcie.lanes = 4\n[[flow]]\n"
                                         "test = 'write_bw'\niterations = 60\n") + " --analyse")
         period = run["analysis"]["periods"][0]
         self.assertEqual(period["bottleneck"], "nic1.pcie.up")
@@ -146,7 +146,7 @@ class Caches(AnalysisTest):
 
     def test_one_run_predicts_another_size(self) -> None:
         line = ("write_bw -s 64 -q 300 --qp-pattern zipf --messages 1500 --outstanding 1 "
-                "--warmup 20 --set nic.qp_cache.ways=0 --set nic.qp_cache.entries=")
+                "--warmup 20% --set nic.qp_cache.ways=0 --set nic.qp_cache.entries=")
         small, large = self.cache(line + "8"), self.cache(line + "100")
         predicted = [misses for size, misses in small["lru"] if size <= 100][-1]
         self.assertEqual(predicted, large["misses"])
