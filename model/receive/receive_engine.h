@@ -32,6 +32,7 @@ class ReceiveEngine final : public sim::Engine {
   [[nodiscard]] std::uint32_t qpn() const { return qp_.qpn; }
   /// For an idle engine, or one that works on the job's QP.
   void give(ReceiveJob& job);
+  [[nodiscard]] bool busy() const { return !jobs_.empty(); }
 
  private:
   sim::Task<> run() override;

@@ -23,6 +23,7 @@ class SendEngine final : public sim::Engine, public TurnTaker {
 
   void start_turn(std::uint16_t function, std::uint32_t qpn) override;
   void nudge() override { wake_next(); }
+  [[nodiscard]] bool busy() const { return in_turn_; }
 
  private:
   enum class Action : std::uint8_t {

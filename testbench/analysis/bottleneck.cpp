@@ -101,7 +101,7 @@ Verdict limited(const Period& period) {
 }
 
 Bottleneck too_little_work(const Period& period) {
-  Bottleneck none{"latency", "of too few outstanding requests: no block is saturated"};
+  Bottleneck none{"latency", "rather than a block: none is saturated"};
   if (period.latency.empty()) return none;
   const Breakdown& sums = period.latency.front();
   const StageTime& longest = *std::ranges::max_element(sums.stages, {}, &StageTime::total);

@@ -17,7 +17,7 @@ void keep_every_other(std::vector<std::uint64_t>& values) {
 
 Historian::Historian(const testbench::System& system, const std::vector<NicParts>& nics,
                      sim::Time interval)
-    : interval_(interval) {
+    : workload_(system.workload()), interval_(interval) {
   using Kind = Track::Kind;
   for (const auto& flow : system.workload().flows()) {
     add(flow->spec().name, Kind::kDeliveredBytes,
@@ -52,7 +52,11 @@ void Historian::record(sim::Time now) {
 }
 
 sim::Time Historian::sample(sim::Time now) {
-  if (history_.times.empty() || now >= history_.times.back() + interval_) record(now);
+  if (over_) return sim::kNever;
+  if (history_.times.empty() || now >= history_.times.back() + interval_) {
+    record(now);
+    over_ = !workload_.flows().empty() && workload_.finished();
+  }
   if (history_.times.size() > kMostSamples) {
     keep_every_other(history_.times);
     for (Track& track : history_.tracks) keep_every_other(track.values);
@@ -62,7 +66,7 @@ sim::Time Historian::sample(sim::Time now) {
 }
 
 History Historian::finish(sim::Time now) {
-  if (!history_.times.empty() && now > history_.times.back()) record(now);
+  if (!over_ && !history_.times.empty() && now > history_.times.back()) record(now);
   return std::move(history_);
 }
 

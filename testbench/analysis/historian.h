@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -26,6 +27,8 @@ class Historian {
   void add(std::string name, Track::Kind kind, std::function<std::uint64_t()> read);
   void record(sim::Time now);
 
+  const testbench::Workload& workload_;
+  bool over_ = false;  // timers may run on long after the last flow
   sim::Time interval_;
   History history_;
   std::vector<std::function<std::uint64_t()>> readers_;  // one for each track

@@ -36,12 +36,14 @@ std::string cause_in(const std::string& line) {
 template <class Engines>
 auto look_at(const Engines& engines) {
   return [&engines](auto& gauge, double weight) {
-    for (const sim::Engine& engine : engines) {
+    for (const auto& engine : engines) {
+      if (!engine.busy()) continue;
       sim::Report report;
       engine.report(report);
-      if (report.lines().empty()) continue;
       gauge.sampled_busy += weight;
-      gauge.waits[cause_in(report.lines().front())] += weight;
+      // An engine is not woken before it has the context of the QP that it was given.
+      gauge.waits[report.lines().empty() ? "a QP context" : cause_in(report.lines().front())] +=
+          weight;
     }
   };
 }
