@@ -93,6 +93,22 @@ Verdict full_engines(const Period& period, Kind kind) {
                                 percent(engines->pressure), engines->stalls.front().cause)};
 }
 
+/// A PCIe link that is full while its NIC's engines wait for a cache is full of that cache's lines.
+Verdict full_path(const Period& period) {
+  Verdict full = full_link_or_core(period);
+  const std::size_t pcie = full ? full->name.find(".pcie.") : std::string::npos;
+  if (pcie == std::string::npos) return full;
+  for (const Kind kind : {Kind::kReceive, Kind::kSend}) {
+    Verdict cache = full_engines(period, kind);
+    if (cache && cache->name.starts_with(full->name.substr(0, pcie + 1)) &&
+        cache->name.ends_with("_cache")) {
+      cache->reason += fmt::format("; {} {}", full->name, full->reason);
+      return cache;
+    }
+  }
+  return full;
+}
+
 Verdict limited(const Period& period) {
   const Load* limiter = highest(period, Kind::kLimiter, &Load::utilisation);
   if (limiter == nullptr) return std::nullopt;
@@ -116,7 +132,7 @@ Bottleneck too_little_work(const Period& period) {
 // A block that is full holds up all that feed it, so those further down the path come first.
 Bottleneck find_bottleneck(const Period& period) {
   for (const Verdict& verdict :
-       {full_link_or_core(period), stalled(period, Kind::kDma, kSaturated),
+       {full_path(period), stalled(period, Kind::kDma, kSaturated),
         full_engines(period, Kind::kReceive), limited(period), stalled(period, Kind::kLink, 0.5),
         full_engines(period, Kind::kSend)}) {
     if (verdict) return *verdict;

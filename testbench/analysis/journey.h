@@ -34,7 +34,7 @@ enum Stage : std::uint8_t {
 inline constexpr std::array<StageTime, kStageCount> kStages{{
     {"post", "software writes the WQE"},
     {"doorbell", "the doorbell crosses PCIe"},
-    {"scheduler", "the QP waits for a send engine"},
+    {"scheduler", "the QP waits for the turn on a send engine that takes it"},
     {"context", "the engine gets the QP's context"},
     {"wqe", "it sends the QP's earlier requests, and gets this WQE"},
     {"payload", "the first packet gets buffer, translation and payload, and queues"},

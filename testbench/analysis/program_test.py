@@ -115,6 +115,7 @@ class Loads(AnalysisTest):
                 ("write_bw -s 64 -n 2000 --set host.post_ns=400", "host0.core0"),
                 ("write_bw -n 50 --set pcie.tags=16", "nic0.pcie.dma"),
                 (THRASH + " --set nic.qp_cache.misses=2", "nic[01].qp_cache"),
+                (THRASH, "nic0.qp_cache"),
                 ("write_bw -s 64 -n 500 --set nic.receive.packet_cycles=200",
                  "nic[01].receive_engines"),
                 ("write_lat -n 50", "latency")]:
