@@ -1,4 +1,4 @@
-"""The analysis as a user meets it. Usage: program_test.py RNICSIM [unittest flags]"""
+"""The analysis as a user meets it. Usage: analysis_test.py RNICSIM [unittest flags]"""
 
 import csv
 import html
