@@ -11,6 +11,7 @@ struct ReceiveParams {
   std::uint32_t packet_cycles = 4;
   std::uint32_t packets = 32;
   std::uint32_t ack_coalescing = 8;
+  std::uint32_t dispatch_cycles = 1;
 
   void declare(sim::ParamSet& params) {
     params.integer("nic.receive.engines", engines, {1, 64}, "engines",
@@ -21,6 +22,8 @@ struct ReceiveParams {
                    "parsed packets that can wait for an engine");
     params.integer("nic.receive.ack_coalescing", ack_coalescing, {1, 1024}, "packets",
                    "most packets of a backlog that one ACK answers");
+    params.integer("nic.receive.dispatch_cycles", dispatch_cycles, {1, 10000}, "core cycles",
+                   "least time between packets over all receive engines: the NIC's packet rate");
   }
 };
 

@@ -142,6 +142,7 @@ ReceiveJob& Receiver::queue(ReceiveJob::Kind kind, std::uint32_t qpn) {
 
 void Receiver::dispatch() {
   if (waiting_.empty()) return;
+  if (now() < next_dispatch_) return wake_at(next_dispatch_);
   auto engine = static_cast<std::size_t>(std::countr_one(busy_));
   for (std::uint64_t left = busy_; left != 0; left &= left - 1) {
     const int other = std::countr_zero(left);
@@ -150,7 +151,8 @@ void Receiver::dispatch() {
   if (engine == engines_.size()) return;
   busy_ |= 1ULL << engine;
   engines_[engine].give(*waiting_.pop());
-  if (!waiting_.empty()) wake_next();
+  next_dispatch_ = now() + params_.dispatch_cycles;
+  if (!waiting_.empty()) wake_at(next_dispatch_);
 }
 
 void Receiver::job_done(ReceiveJob& job, std::uint32_t engine, bool engine_idle) {

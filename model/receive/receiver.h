@@ -70,6 +70,7 @@ class Receiver : public sim::Block, public QpSupervisor, public QpObserver {
 
   sim::Pool<ReceiveJob> jobs_;
   sim::Ring<ReceiveJob*> waiting_;
+  sim::Cycle next_dispatch_ = 0;
   std::uint64_t busy_ = 0;  // a bit for each engine
   std::deque<ReceiveEngine> engines_;
 };

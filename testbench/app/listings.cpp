@@ -85,7 +85,8 @@ int list() {
   print(
       fmt::format("Scenarios (rnicsim run NAME):\n{}\n"
                   "Sweeps (rnicsim sweep NAME):\n{}\n"
-                  "Profiles (--profile NAME), not calibrated and not the vendors' designs:\n{}\n"
+                  "Profiles (--profile NAME), the cx ones fitted to public figures, "
+                  "not the vendors' designs:\n{}\n"
                   "RTL blocks (--rtl NAME,NAME or --rtl all):\n{}",
                   describe(testbench::bundled_scenarios()), describe(testbench::bundled_sweeps()),
                   describe(testbench::bundled_profiles()), columns(blocks, "  ")));
