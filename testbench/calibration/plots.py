@@ -62,7 +62,7 @@ def draw_curves(axes: Any, title: str, curves: dict[str, list[Comparison]],
         for one in curve:
             axes.plot(position(one), one.point.value, "o", color=color, markersize=5,
                       markerfacecolor="white" if one.fitted else color)
-    axes.set_title(textwrap.fill(title, 40), fontsize=10)
+    axes.set_title(textwrap.fill(title, 32), fontsize=10)
     axes.set_ylim(bottom=0)
     axes.grid(alpha=0.3)
     axes.legend(fontsize=8)
@@ -79,7 +79,7 @@ def draw_scaling(results: dict[type[Study], list[Comparison]], path: Path) -> No
                     lambda one: one.point.outstanding or 0)
         axes.set(xlabel="outstanding requests", ylabel="Mops")
 
-    draw_curves(qps, ManyQps.title, {"end points only": results[ManyQps]},
+    draw_curves(qps, ManyQps.title, {"model": results[ManyQps]},
                 lambda one: one.point.qps)
     qps.lines[0].set(linestyle="none", marker="_", markersize=18)
     qps.set(xlabel="QPs", ylabel="Gb/s of frames", xscale="log", xlim=(50, 40000))

@@ -103,6 +103,7 @@ def scaling_table(study: Study, comparisons: list[Comparison]) -> str:
     predicted = [one for one in comparisons if not one.fitted]
     for operation, group in grouped(predicted, lambda one: one.point.operation).items():
         errors = [one.error for one in group]
+        median = statistics.median(abs(error) for error in errors)
         text += (f"  Not fitted, {len(group)} x {operation or 'write'}: median error "
-                 f"{statistics.median(map(abs, errors)):.1%}, worst {max(errors, key=abs):+.0%}\n")
+                 f"{median:.1%}, worst {max(errors, key=abs):+.0%}\n")
     return text
