@@ -156,6 +156,9 @@ class Incast(CongestionTest):
             done = self.rnicsim("run", scenario, *sets("link.gbps=40"), *args, "--json", "-")
             return json.loads(done.stdout)
 
+        def end_us(result: Any) -> Any:  # not cycles, since the profiles' clocks differ
+            return max(flow["end_us"] for flow in result["results"])
+
         free = run(*sets("nic.cc=none"))
         self.assertGreater(free["counters"]["fabric.pause_frames"], 1000)
         paper = sets("switch.ecn_kmin_bytes=5000", "switch.ecn_kmax_bytes=200000",
@@ -168,7 +171,7 @@ class Incast(CongestionTest):
                 rates = [flow["gbps"] for flow in result["results"]]
                 self.assertEqual(result["counters"]["fabric.pause_frames"], 0)
                 self.assertGreater(sum(rates) ** 2 / (4 * sum(rate ** 2 for rate in rates)), 0.95)
-                self.assertGreater(free["sim"]["cycles"] / result["sim"]["cycles"], 0.8)
+                self.assertGreater(end_us(free) / end_us(result), 0.8)
 
 
 @unittest.skipUnless(shutil.which("verilator"), "needs Verilator")
