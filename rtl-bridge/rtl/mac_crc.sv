@@ -13,7 +13,8 @@ module mac_crc #(
 );
 
   // Row i has the data bits that reach bit i of the register. Row 0 is the shift register's
-  // impulse response, and the others follow from its taps.
+  // impulse response, and the others follow from its taps. It runs only at elaboration.
+  /* verilator coverage_off */
   function automatic logic [32*Width-1:0] make_matrix(input logic [31:0] polynomial);
     logic [31:0] response;
     logic [Width-1:0] first_row, row;
@@ -29,6 +30,7 @@ module mac_crc #(
       make_matrix[i*Width+:Width] = row;
     end
   endfunction
+  /* verilator coverage_on */
 
   localparam logic [32*Width-1:0] Matrix = make_matrix(32'hEDB88320);
 

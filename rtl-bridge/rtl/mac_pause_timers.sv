@@ -44,7 +44,7 @@ module mac_pause_timers #(
   always_comb begin
     wake_o = mac_pkg::Never;
     for (int i = 0; i < 8; i++) begin
-      if (paused_o[i] && ends[64*i+:64] < wake_o) wake_o = ends[64*i+:64];
+      wake_o = paused_o[i] && ends[64*i+:64] < wake_o ? ends[64*i+:64] : wake_o;
     end
   end
 

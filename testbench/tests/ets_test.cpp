@@ -23,7 +23,7 @@ TEST_CASE("ETS shares hold from the send engines to the wire") {
   const Case test =
       GENERATE(Case{"wire", "link.gbps", "100", 65536, 1, 97},
                Case{"wire, with more QPs than engines", "link.gbps", "25", 1024, 48, 24},
-               Case{"engines", "nic.transmit.packet_cycles", "1000", 1024, 48, 40},
+               Case{"engines", "nic.transmit.packet_cycles", "4000", 65536, 48, 50},
                Case{"datapath", "nic.width_bits", "128", 65536, 2, 38},
                Case{"PCIe", "pcie.lanes", "4", 65536, 2, 20});
   const unsigned heavy = GENERATE(1U, 3U);

@@ -14,7 +14,7 @@ struct Outcome {
   bool operator==(const Outcome&) const = default;
 };
 
-/// Three priorities both ways into a narrow PCIe link, with an outage.
+/// Three priorities both ways into a slow receiver, with an outage.
 Outcome run(const Settings& settings, const SystemOptions& options = {}) {
   System system(settings, options);
   for (const std::uint32_t priority : {0U, 3U, 5U}) {
@@ -50,7 +50,7 @@ TEST_CASE("the MAC's RTL changes no cycle and no counter") {
   const Settings settings = Settings()
                                 .set(key, value)
                                 .set("host.cores", "4")
-                                .set("pcie.lanes", "4")
+                                .set("nic.receive.packet_cycles", "400")
                                 .set("nic.receive.packets", "2")
                                 .set("nic.stream_bytes", "1024")
                                 .set("nic.mac.xoff_bytes", "2048")
