@@ -285,7 +285,8 @@ TEST_CASE("ETS shares the wire by weight, under strict priority, and lends what 
   bench.wheel.run_until(50 * kMicrosecond);
   const auto share = [&](unsigned priority) {
     double bytes = 0;
-    for (const Logged& frame : on_priority(a.sent, priority)) bytes += frame.bytes.size() + 20.0;
+    for (const Logged& frame : on_priority(a.sent, priority))
+      bytes += static_cast<double>(frame.bytes.size() + 20);
     return bytes / 625'000;
   };
   CHECK(share(1) == Approx(0.6).margin(0.01));

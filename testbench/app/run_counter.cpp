@@ -14,7 +14,7 @@ constexpr const char* kClearLine = "\r\033[K";
 
 RunCounter::RunCounter(std::size_t stored, std::size_t to_run)
     : stored_(stored), to_run_(to_run), terminal_(isatty(STDERR_FILENO) != 0) {
-  if (stored != 0)
+  if (stored != 0 && to_run != 0)
     std::fputs(fmt::format("{} of {} runs are stored already\n", stored, stored + to_run).c_str(),
                stderr);
 }

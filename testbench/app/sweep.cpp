@@ -107,11 +107,13 @@ std::vector<std::string> own_command_line() {
 std::vector<sweep::PointResult> evaluate(const sweep::Plan& plan, const sweep::Store& store,
                                          const sweep::Runner& runner,
                                          const std::vector<sweep::Point>& points) {
+  std::vector<std::string> ids;
   std::vector<sweep::Job> missing;
   std::set<std::string> seen;
   for (const sweep::Point& point : points) {
     for (std::uint64_t seed = 0; seed < plan.seeds; ++seed) {
       const sweep::Job job = store.job(point, seed);
+      ids.push_back(job.id);
       if (!seen.insert(job.id).second) continue;
       if (const std::optional<sweep::Run> run = store.find(job); run && run->error.empty())
         continue;
@@ -127,13 +129,15 @@ std::vector<sweep::PointResult> evaluate(const sweep::Plan& plan, const sweep::S
   if (!missing.empty() && !runner(store, missing, watch)) throw Interrupted();
 
   std::vector<sweep::PointResult> results;
+  auto id = ids.begin();
   for (const sweep::Point& point : points) {
     sweep::PointResult& result = results.emplace_back();
-    for (const Entry& entry : point)
+    sweep::Point all = plan.fixed;
+    for (const Entry& entry : point) sweep::assign(all, entry);
+    for (const Entry& entry : all)
       result.values.emplace_back(entry.key, fmt::format("{}", fmt::join(entry.values(), ",")));
     for (std::uint64_t seed = 0; seed < plan.seeds; ++seed) {
-      result.runs.push_back(
-          store.find(store.job(point, seed)).value_or(sweep::Run{"its file has gone"}));
+      result.runs.push_back(store.find({.id = *id++}).value_or(sweep::Run{"its file has gone"}));
     }
   }
   return results;
@@ -141,6 +145,11 @@ std::vector<sweep::PointResult> evaluate(const sweep::Plan& plan, const sweep::S
 
 int run_sweep(const Options& options) {
   if (plain(options.sweep).ends_with(".json")) {
+    const testbench::Overrides& flags = options.changes.overrides;
+    if (options.target || options.changes.seeds || !options.changes.axes.empty() || flags.profile ||
+        flags.seed || !flags.assignments.empty()) {
+      throw InputError(options.sweep + ": earlier results take only --csv, --json and --report");
+    }
     return ResultFiles(options, "", {options.sweep}).write(sweep::read_results(options.sweep));
   }
   const sweep::Plan plan = sweep::load_plan(options.sweep, options.changes);

@@ -69,14 +69,6 @@ void set_size_mix(FlowSpec& flow, const Entry& entry) {
   }
 }
 
-/// k and M are powers of ten here.
-std::uint64_t to_rate(const std::string& text) {
-  const std::string word = plain(text);
-  const double unit = word.ends_with('k') ? 1e3 : word.ends_with('m') ? 1e6 : 1;
-  const std::string number = plain(word.substr(0, word.size() - (unit == 1 ? 0 : 1)));
-  return static_cast<std::uint64_t>(std::llround(to_real(number, 0, 1e10) * unit));
-}
-
 bool to_even(const std::string& text) {
   return choose(text, {"poisson", "even"}, "kind of arrivals") == 1;
 }
@@ -89,6 +81,13 @@ Keys<FlowSpec>::Setter traffic(Field TrafficSpec::*member, Parse parse) {
 }
 
 }  // namespace
+
+std::uint64_t to_rate(const std::string& text) {
+  const std::string word = plain(text);
+  const double unit = word.ends_with('k') ? 1e3 : word.ends_with('m') ? 1e6 : 1;
+  const std::string number = plain(word.substr(0, word.size() - (unit == 1 ? 0 : 1)));
+  return static_cast<std::uint64_t>(std::llround(to_real(number, 0, 1e10) * unit));
+}
 
 std::vector<std::pair<std::string, Keys<FlowSpec>::Setter>> traffic_keys() {
   return {{"qp_pattern", traffic(&TrafficSpec::pattern, to_pattern)},

@@ -46,9 +46,9 @@ Values to_values(const Json& json) {
 }
 
 Json from(const Run& run) {
-  Json json{{"format", kFormat},        {"ok", run.error.empty()}, {"error", run.error},
-            {"version", run.version},   {"seed", run.seed},        {"digest", run.digest},
-            {"results", Json::array()}, {"flows", Json::array()}};
+  Json json{{"format", kFormat},      {"ok", run.error.empty()},  {"error", run.error},
+            {"version", run.version}, {"seed", run.seed},         {"digest", run.digest},
+            {"profile", run.profile}, {"results", Json::array()}, {"flows", Json::array()}};
   for (const Measurement& measurement : run.measurements) {
     Json one{{"flow", measurement.flow}};
     for (const auto& [name, value] : measurement.metrics) one[name] = value;
@@ -70,7 +70,8 @@ sim::Param::Value to_setting(const Json& json) {
 }
 
 Run to_run(const Json& json) {
-  Run run{json.at("error"), json.at("version"), json.at("seed"), json.at("digest")};
+  Run run{json.at("error"), json.at("version"), json.at("seed"), json.at("digest"),
+          json.at("profile")};
   for (const Json& one : json.at("results")) {
     Measurement& measurement = run.measurements.emplace_back(Measurement{one.at("flow")});
     for (const auto& [name, value] : one.items()) {

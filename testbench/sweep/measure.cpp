@@ -20,16 +20,17 @@ constexpr double kPreambleAndGapBytes = 20;
 
 using Counts = std::map<std::string, std::uint64_t>;
 
-/// Of the first NIC.
-double sram_bits_of(const System& system) {
-  std::uint64_t bits = 0;
+/// Of each cache of the first NIC, and of all.
+std::map<std::string, double> sram_metrics(const System& system) {
+  std::map<std::string, double> metrics;
   for (const sim::Block* block : system.wheel().blocks()) {
     const auto* cache = dynamic_cast<const ContextCache*>(block);
-    if (cache != nullptr && cache->get_parent_object() == &system.nic(0)) {
-      bits += sram_bits(cache->params(), cache->entry_bytes()).total();
-    }
+    if (cache == nullptr || cache->get_parent_object() != &system.nic(0)) continue;
+    const auto bits = static_cast<double>(sram_bits(cache->params(), cache->entry_bytes()).total());
+    metrics[std::string(cache->basename()) + "_sram_bits"] = bits;
+    metrics["sram_bits"] += bits;
   }
-  return static_cast<double>(bits);
+  return metrics;
 }
 
 /// Measures one flow, and the NICs at its ends, from the end of each warm-up to the next result.
@@ -37,6 +38,7 @@ class Meter {
  public:
   Meter(const System& system, Flow& flow) : system_(system), flow_(flow) {
     flow.on_warm.listen([this] { at_start_ = read(); });
+    flow.on_cooling.listen([this] { at_cooling_ = read(); });
     flow.on_result.listen([this](const SizeResult& result) { add(result); });
   }
 
@@ -60,7 +62,7 @@ class Meter {
   }
 
   void add(const SizeResult& result) {
-    const Counts at_end = read();
+    const Counts at_end = at_cooling_.empty() ? read() : std::exchange(at_cooling_, {});
     const auto rise = [&](const std::string& name) {
       return static_cast<double>(at_end.at(name) - at_start_[name]);
     };
@@ -82,7 +84,7 @@ class Meter {
       double misses = 0;
       double lookups = 0;
       for (const std::string& nic : nics()) {
-        misses += rise(nic + cache + ".misses");
+        misses += rise(nic + cache + ".misses") + rise(nic + cache + ".merged_misses");
         for (const char* outcome : {".hits", ".misses", ".merged_misses"})
           lookups += rise(nic + cache + outcome);
       }
@@ -94,6 +96,7 @@ class Meter {
   const System& system_;
   const Flow& flow_;
   Counts at_start_;
+  Counts at_cooling_;
 };
 
 void describe(const Plan& plan, const Point& point, Settings settings, Run& run) {
@@ -116,10 +119,10 @@ void simulate(const Scenario& scenario, Run& run) {
   for (const auto& flow : system.workload().flows()) meters.emplace_back(system, *flow);
   system.run();
   run.digest = system.digest();
-  const double sram = sram_bits_of(system);
+  const std::map<std::string, double> sram = sram_metrics(system);
   for (Meter& meter : meters) {
     for (Measurement& measurement : meter.measurements) {
-      measurement.metrics["sram_bits"] = sram;
+      measurement.metrics.insert(sram.begin(), sram.end());
       for (const std::string& name : scenario.counters.values()) {
         measurement.metrics[plain(name)] = static_cast<double>(system.counter(plain(name)));
       }
@@ -144,6 +147,7 @@ Run measure(const Plan& plan, const Point& point, std::uint64_t seed) {
   Run run;
   try {
     const Scenario scenario = scenario_at(plan, point, seed);
+    run.profile = scenario.profile;
     describe(plan, point, scenario.settings, run);
     simulate(scenario, run);
   } catch (const std::exception& fault) {

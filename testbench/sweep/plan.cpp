@@ -44,7 +44,8 @@ std::vector<Point> read_points(const std::string& path) {
           fmt::format("{}: more rows than the limit of {} runs", row.place, kMostRuns));
     }
     Point& point = points.emplace_back();
-    for (const Entry& cell : row.entries) {
+    for (Entry& cell : row.entries) {
+      if (cell.key.ends_with("size_mix")) cell.text = cell.spelled;  // its commas make a list
       if (cell.key != "format") assign(point, with_known_key(cell));
       if (cell.key == "format" && cell.text != "1") cell.refuse("this rnicsim reads format 1");
     }
@@ -121,20 +122,19 @@ Entry from_flag(const std::string& flag, const std::string& assignment) {
 }
 
 void drop_key(Draft& draft, const std::string& key) {
-  std::erase_if(draft.axes, [&](const Axis& axis) { return axis.front().key == key; });
+  std::erase_if(draft.axes, [&](const Axis& axis) { return overrides(key, axis.front().key); });
   for (Point& point : draft.list) {
-    std::erase_if(point, [&](const Entry& entry) { return entry.key == key; });
+    std::erase_if(point, [&](const Entry& entry) { return overrides(key, entry.key); });
   }
 }
 
 void apply(const Changes& changes, Draft& draft) {
-  const Overrides& overrides = changes.overrides;
+  const Overrides& flags = changes.overrides;
   Point& fixed = draft.plan.fixed;
-  if (overrides.profile)
-    assign(fixed, {"profile", *overrides.profile, Entry::Kind::kFlag, "--profile"});
-  if (overrides.seed)
-    assign(fixed, {"seed", std::to_string(*overrides.seed), Entry::Kind::kFlag, "--seed"});
-  for (const std::string& text : overrides.assignments) assign(fixed, from_flag("--set", text));
+  if (flags.profile) assign(fixed, {"profile", *flags.profile, Entry::Kind::kFlag, "--profile"});
+  if (flags.seed)
+    assign(fixed, {"seed", std::to_string(*flags.seed), Entry::Kind::kFlag, "--seed"});
+  for (const std::string& text : flags.assignments) assign(fixed, from_flag("--set", text));
   for (const Entry& entry : fixed) drop_key(draft, entry.key);
 
   for (const std::string& text : changes.axes) {

@@ -44,12 +44,7 @@ void assign_to_flows(std::vector<Table>& flows, Entry entry) {
   for (Table& flow : flows) {
     const Entry* own = flow.find("name") != nullptr ? flow.find("name") : flow.find("test");
     if (!name.empty() && (own == nullptr || plain(own->text) != name)) continue;
-    // These count the same thing, so the later one takes the other's place.
-    if (entry.key == "messages" || entry.key == "iterations") {
-      std::erase_if(flow.entries, [](const Entry& one) {
-        return one.key == "messages" || one.key == "iterations";
-      });
-    }
+    std::erase_if(flow.entries, [&](const Entry& one) { return overrides(entry.key, one.key); });
     assign(flow.entries, entry);
     found = true;
   }
@@ -68,6 +63,14 @@ std::string short_key(std::string key) {
 bool is_key(const std::string& key) {
   return is_top_level(key) || has(parameter_keys(), key) || has(flow_keys(), key) ||
          (key.starts_with(kFlow) && has(flow_keys(), last_part(key)));
+}
+
+bool overrides(const std::string& key, const std::string& other) {
+  const std::string bare = other.starts_with(kFlow) ? last_part(other) : other;
+  const auto counts_messages = [](const std::string& one) {
+    return one == "messages" || one == "iterations";
+  };
+  return key == other || key == bare || (counts_messages(key) && counts_messages(bare));
 }
 
 Entry with_known_key(Entry entry) {
@@ -103,11 +106,11 @@ ScenarioFile file_at(const Plan& plan, const Point& point) {
 
 Scenario scenario_at(const Plan& plan, const Point& point, std::uint64_t seed) {
   const ScenarioFile file = file_at(plan, point);
-  Overrides overrides{.check = false};
+  Overrides flags{.check = false};
   // A profile that a flag names is not relative to the file.
   const Entry* profile = file.document.top.find("profile");
-  if (profile != nullptr && profile->kind == Entry::Kind::kFlag) overrides.profile = profile->text;
-  Scenario scenario = build_scenario(file, overrides);
+  if (profile != nullptr && profile->kind == Entry::Kind::kFlag) flags.profile = profile->text;
+  Scenario scenario = build_scenario(file, flags);
   if (!scenario.rtl_faults.empty()) {
     throw sim::InputError(scenario.rtl_faults.front().place + ": a sweep runs no RTL");
   }

@@ -7,10 +7,10 @@
 #include <set>
 
 #include "model/sim/error.h"
+#include "testbench/sweep/keys.h"
 #include "testbench/sweep/statistics.h"
 #include "testbench/sweep/tables.h"
 #include "traces/report/page.h"
-#include "traces/text/units.h"
 
 namespace rnicsim::testbench::sweep {
 namespace {
@@ -21,12 +21,12 @@ using traces::Series;
 constexpr std::size_t kMostSeries = 12;
 constexpr double kLogarithmicSpan = 8;
 
-std::optional<double> to_number(const std::string& text) {
+std::optional<double> to_number(const std::string& key, const std::string& text) {
   char* end = nullptr;
   const double value = std::strtod(text.c_str(), &end);
   if (!text.empty() && *end == '\0') return value;
   try {
-    return static_cast<double>(parse_size(text));
+    return static_cast<double>(amount_of(key, text));
   } catch (const sim::InputError&) {
     return std::nullopt;
   }
@@ -62,7 +62,8 @@ class Report {
       for (const Summary& row : rows_) values.insert(value_of(*row.point, key));
       if (values.size() < 2) continue;
       varied_.push_back(key);
-      if (std::ranges::all_of(values, [](const auto& text) { return to_number(text).has_value(); }))
+      if (std::ranges::all_of(values,
+                              [&](const auto& text) { return to_number(key, text).has_value(); }))
         numeric_.push_back(key);
     }
     for (const Summary& row : rows_)
@@ -137,7 +138,7 @@ class Report {
         chart.level = results_.target->value;
       for (const Summary& row : rows_) {
         const double x = key.empty() ? static_cast<double>(&row - rows_.data() + 1)
-                                     : to_number(value_of(*row.point, key)).value();
+                                     : to_number(key, value_of(*row.point, key)).value();
         const Estimate& y = row.metrics.at(metric);
         series_called(chart.series,
                       label(row, [&](const std::string& other) { return other == key; }))
@@ -179,7 +180,7 @@ class Report {
 
   [[nodiscard]] Rows settings() const {
     const Run& run = results_.points.at(0).runs.at(0);
-    Rows rows{{"key", "value"}};
+    Rows rows{{"key", "value"}, {"profile", run.profile}};
     for (const Values& flow : run.flows) rows.push_back({"flow", describe(flow)});
     for (const auto& [key, value] : run.settings) {
       rows.push_back(

@@ -25,6 +25,7 @@ struct Run {
   std::string version;
   std::uint64_t seed = 0;
   std::string digest;
+  std::string profile;
   std::vector<Measurement> measurements;
   std::map<std::string, sim::Param::Value> settings;
   std::vector<Values> flows;

@@ -60,6 +60,11 @@ class Bisection {
     return point;
   }
 
+  void give_up(std::size_t index) {
+    finding_ = {index, false};
+    current_ = caches_.size();
+  }
+
   /// The candidate is number `index` among the results.
   void learn(std::size_t index, bool met) {
     if (!finding_.met && !met) {
@@ -163,7 +168,12 @@ void search(const Plan& plan, const std::vector<std::string>& keys, const Evalua
     if (open.empty()) break;
     auto next = open.begin();
     for (PointResult& point : evaluate(candidates)) {
-      (*next++)->learn(results.points.size(), meets(point, results.target.value()));
+      Bisection& one = **next++;
+      if (point.error().empty()) {
+        one.learn(results.points.size(), meets(point, results.target.value()));
+      } else {
+        one.give_up(results.points.size());
+      }
       results.points.push_back(std::move(point));
     }
   }

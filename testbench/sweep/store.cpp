@@ -26,6 +26,11 @@ std::uint64_t hash_of(std::uint64_t hash, Point entries) {
   return sim::mix(hash);
 }
 
+fs::file_time_type written_at(const std::string& path) {
+  std::error_code ignored;
+  return fs::last_write_time(path, ignored);
+}
+
 }  // namespace
 
 Store::Store(const Plan& plan, std::string folder, std::string version)
@@ -35,11 +40,12 @@ Store::Store(const Plan& plan, std::string folder, std::string version)
   if (error) throw sim::InputError(fmt::format("cannot make '{}': {}", folder_, error.message()));
 
   identity_ = sim::seed_for(0, read_file("/proc/self/exe", kMostBytes));
-  for (const std::string& file : plan.files) {
-    // The sweep's own file counts only through its scenario, so that its grid may change.
-    if (file != plan.base.document.name)
-      identity_ = sim::seed_for(identity_, read_file(file, kMostBytes));
-  }
+}
+
+const Store::Input& Store::input(const std::string& path) const {
+  const auto known = inputs_.find(path);
+  if (known != inputs_.end()) return known->second;
+  return inputs_[path] = {written_at(path), sim::seed_for(0, read_file(path, kMostBytes))};
 }
 
 Job Store::job(const Point& point, std::uint64_t seed) const {
@@ -49,6 +55,10 @@ Job Store::job(const Point& point, std::uint64_t seed) const {
     hash = hash_of(hash, file.document.top.entries);
     for (const auto& [name, tables] : file.document.lists) {
       for (const Table& table : tables) hash = hash_of(sim::seed_for(hash, name), table.entries);
+    }
+    for (const std::string& path : scenario_at(plan_, point, seed).files) {
+      // The sweep's own file counts only through its scenario, so that its grid may change.
+      if (path != file.document.name) hash = sim::mix(hash + input(path).hash);
     }
   } catch (const sim::InputError&) {
     hash = hash_of(hash, point);  // the run will fail, and say why
@@ -83,6 +93,13 @@ void Store::put(const Job& job, Run run) const {
   sim::OutputFile(path_of(job)).write_and_commit(to_json(run));
 }
 
-void Store::execute(const Job& job) const { put(job, measure(plan_, job.point, job.seed)); }
+void Store::execute(const Job& job) const {
+  Run run = measure(plan_, job.point, job.seed);
+  for (const auto& [path, hashed] : inputs_) {
+    if (written_at(path) != hashed.written)
+      run.error = fmt::format("'{}' changed while the sweep ran", path);
+  }
+  put(job, std::move(run));
+}
 
 }  // namespace rnicsim::testbench::sweep

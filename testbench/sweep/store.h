@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -36,12 +38,19 @@ class Store {
   void execute(const Job& job) const;
 
  private:
+  struct Input {
+    std::filesystem::file_time_type written;
+    std::uint64_t hash = 0;
+  };
+
+  [[nodiscard]] const Input& input(const std::string& path) const;
   [[nodiscard]] std::string path_of(const Job& job) const;
 
   const Plan& plan_;
   std::string folder_;
   std::string version_;
   std::uint64_t identity_ = 0;
+  mutable std::map<std::string, Input> inputs_;  // as each was when it was first needed
 };
 
 }  // namespace rnicsim::testbench::sweep

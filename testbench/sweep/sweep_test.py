@@ -105,6 +105,40 @@ class Sweeps(SweepTest):
         self.write("s.toml", "seeds = 1\n" + BASE.replace("64", "65"))
         self.assertNotIn("stored", self.rnicsim("sweep", "s.toml", "--vary", "qps=1..3").stderr)
 
+    def test_a_file_that_changes_under_a_sweep_spoils_no_result(self):
+        self.write("p.toml", "[settings]\npcie.lanes = 16\n")
+        arguments = ["sweep", self.write("grid.toml", GRID), "--profile", "p.toml", "-j", "1"]
+        process = self.start(*arguments, stderr=subprocess.PIPE)
+        while not self.stored("grid.sweep"):
+            time.sleep(0.002)
+        process.send_signal(signal.SIGSTOP)
+        self.write("p.toml", "[settings]\npcie.lanes = 1\n")
+        process.send_signal(signal.SIGCONT)
+        self.assertIn("'p.toml' changed while the sweep ran", process.communicate()[0])
+        self.write("p.toml", "[settings]\npcie.lanes = 16\n")
+        points = self.sweep(*arguments[1:])["points"]
+        self.assertEqual({run["settings"]["pcie.lanes"] for p in points for run in p["runs"]}, {16})
+
+    def test_no_window_overstates_a_rate(self):
+        self.write("w.csv", "qps,size,messages,outstanding\n4,512,200,256\n64,512,5000,4096\n"
+                            "64,512,5000,256\n256,64K,300,256\n1,64,1,1\n")
+        for point in self.sweep("w.csv", "--seeds", "1")["points"]:
+            figures = point["results"][0]
+            # One core posts a request in 145 ns at best.
+            self.assertTrue(0 < figures["mpps"] < 6.9 and figures["gbps"] < 98.1, point["values"])
+            self.assertLess(figures["gbps"], figures["line_pct"])
+
+    def test_keys_mean_in_a_sweep_what_they_do_in_a_run(self):
+        self.write("mix.csv", 'size_mix,messages\n"128,256",50\n')
+        self.assertLess(self.sweep("mix.csv")["points"][0]["results"][0]["bytes"], 256)
+        self.write("s.toml", "seeds = 1\n" + BASE + "[grid]\nflow.write_bw.qps = [2, 4]\n")
+        points = self.sweep("s.toml", "--set", "qps=8", "--vary", "rate=500k..1Mx2")["points"]
+        self.assertEqual([point["values"] for point in points],
+                         [{"qps": "8", "rate": "500000"}, {"qps": "8", "rate": "1000000"}])
+        one, two = (point["results"][0]["mpps"] for point in
+                    self.sweep("s.toml", "--set", "qps=8", "--vary", "outstanding=1,2")["points"])
+        self.assertAlmostEqual(two / one, 2, delta=0.1)
+
     def test_slurm_gives_the_same_table(self):
         arguments = ["sweep", self.write("it's $a grid.toml", GRID), "--seeds", "1", "--set",
                      "qps=128", "--out"]

@@ -30,7 +30,21 @@ std::string with_interval(const Estimate& value) {
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
-double kibibytes(const Summary& summary) { return summary.metrics.at("sram_bits").mean / 8192; }
+double kibibytes(const Summary& summary, const std::string& metric) {
+  return summary.metrics.at(metric).mean / 8192;
+}
+
+std::string what_it_costs(const Summary& summary) {
+  std::string text =
+      fmt::format(".\n  That is {:.1f} Gb/s of payload on {}, with SRAM of",
+                  summary.metrics.at("gbps").mean, summary.point->runs.at(0).profile);
+  for (const auto& [key, value] : summary.point->values) {
+    if (!key.starts_with("nic.") || !key.ends_with("_cache.entries")) continue;
+    const std::string cache = key.substr(4, key.rfind('.') - 4);
+    text += fmt::format(" {:.0f} KiB in the {},", kibibytes(summary, cache + "_sram_bits"), cache);
+  }
+  return text + fmt::format(" and {:.0f} KiB in all caches", kibibytes(summary, "sram_bits"));
+}
 
 }  // namespace
 
@@ -65,7 +79,7 @@ Rows full_table(const Results& results) {
   Rows rows{keys};
   rows[0].emplace_back("flow");
   for (const std::string& name : metrics) rows[0].insert(rows[0].end(), {name, name + "_ci95"});
-  rows[0].insert(rows[0].end(), {"first_seed", "seeds", "version", "format", "error"});
+  rows[0].insert(rows[0].end(), {"hardware", "first_seed", "seeds", "version", "format", "error"});
   for (const PointResult& point : results.points) {
     std::vector<Summary> summaries = summarise(point);
     summaries.resize(std::max<std::size_t>(summaries.size(), 1));
@@ -79,8 +93,9 @@ Rows full_table(const Results& results) {
         row.push_back(there && point.runs.size() > 1 ? fmt::format("{:.4g}", found->second.ci95)
                                                      : "");
       }
-      row.insert(row.end(), {std::to_string(point.runs[0].seed), std::to_string(point.runs.size()),
-                             point.runs[0].version, "1", first_line(point.error())});
+      row.insert(row.end(), {point.runs[0].profile, std::to_string(point.runs[0].seed),
+                             std::to_string(point.runs.size()), point.runs[0].version, "1",
+                             first_line(point.error())});
     }
   }
   return rows;
@@ -103,7 +118,7 @@ Rows short_table(const Results& results) {
                    {summary.flow, fmt::format("{:.0f}", summary.metrics.at("bytes").mean)});
       for (const char* name : {"gbps", "line_pct", "mpps", "p99_us", "qp_cache_miss_pct"})
         row.push_back(with_interval(summary.metrics.at(name)));
-      row.push_back(fmt::format("{:.0f}", kibibytes(summary)));
+      row.push_back(fmt::format("{:.0f}", kibibytes(summary, "sram_bits")));
     }
   }
   return rows;
@@ -114,7 +129,10 @@ std::string findings(const Results& results) {
   for (const Finding& finding : results.findings) {
     const PointResult& point = results.points.at(finding.point);
     const Target& target = results.target.value();
-    text += fmt::format("{} {}: {}", finding.met ? "Smallest with" : "No cache size gives",
+    text += fmt::format("{} {}: {}",
+                        finding.met             ? "Smallest with"
+                        : point.error().empty() ? "No cache size gives"
+                                                : "No answer for",
                         to_text(target), describe(point.values));
     const std::vector<Summary> summaries = summarise(point);
     if (summaries.empty()) text += " failed";
@@ -122,8 +140,7 @@ std::string findings(const Results& results) {
       text += fmt::format("{} {}", &summary == summaries.data() ? " gives" : ",",
                           with_interval(summary.metrics.at(target.metric)));
     }
-    if (finding.met)
-      text += fmt::format(", with {:.0f} KiB of SRAM in all caches", kibibytes(summaries.at(0)));
+    if (finding.met) text += what_it_costs(summaries.at(0));
     text += ".\n";
   }
   return text;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "testbench/scenario/traffic_keys.h"
 #include "testbench/sweep/keys.h"
 #include "testbench/sweep/plan.h"
 #include "traces/text/units.h"
@@ -9,14 +10,14 @@ namespace {
 
 using sim::InputError;
 
-std::vector<std::string> spell_out(const std::string& range) {
+std::vector<std::string> spell_out(const std::string& key, const std::string& range) {
   const std::string text = plain(range);
   const std::size_t dots = text.find("..");
   const std::size_t mark = std::min(text.find_first_of("x*+", dots), text.size());
-  const std::uint64_t last = parse_size(text.substr(dots + 2, mark - dots - 2));
+  const std::uint64_t last = amount_of(key, text.substr(dots + 2, mark - dots - 2));
   const bool times = mark != text.size() && text[mark] != '+';
-  const std::uint64_t step = mark == text.size() ? 1 : parse_size(text.substr(mark + 1));
-  std::uint64_t value = parse_size(text.substr(0, dots));
+  const std::uint64_t step = mark == text.size() ? 1 : amount_of(key, text.substr(mark + 1));
+  std::uint64_t value = amount_of(key, text.substr(0, dots));
   if (value > last || step < (times ? 2U : 1U) || (times && value == 0)) {
     throw InputError(fmt::format("'{}' never reaches its end", range));
   }
@@ -38,12 +39,18 @@ bool is_range(const Entry& axis, const std::string& text) {
 
 }  // namespace
 
+std::uint64_t amount_of(const std::string& key, const std::string& text) {
+  return key == "rate" || key.ends_with(".rate") ? to_rate(text) : parse_size(text);
+}
+
 std::vector<Entry> values_of(const Entry& axis) {
   std::vector<Entry> values;
   const Entry::Kind kind = axis.kind == Entry::Kind::kFlag ? axis.kind : Entry::Kind::kText;
   for (const std::string& item : axis.values()) {
     for (const std::string& text :
-         is_range(axis, item) ? axis.read(spell_out, item) : std::vector{item}) {
+         is_range(axis, item)
+             ? axis.read([&](const std::string& range) { return spell_out(axis.key, range); }, item)
+             : std::vector{item}) {
       values.push_back({axis.key, text, kind, axis.place});
     }
     if (values.size() > kMostRuns)

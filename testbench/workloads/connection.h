@@ -36,6 +36,7 @@ class Connection {
   std::function<void()> on_finished;
   /// Fires when the measuring of a size begins.
   sim::Probe<> on_warm;
+  sim::Probe<> on_cooling;
 
  private:
   void spawn(Endpoint& self, const Endpoint& peer);

@@ -67,7 +67,9 @@ Endpoint::Endpoint(const FlowSpec& flow, Host& machine, bool client, const Hazar
       is_client(client),
       posts(client || flow.two_way()),
       receives(flow.uses_receives() && (!client || flow.two_way())),
-      workers(posts || receives ? std::min(machine.params().cores, flow.qps) : 1),
+      workers(posts || receives ? std::min({machine.params().cores, flow.qps,
+                                            flow.scheduled() ? flow.window() : flow.qps})
+                                : 1),
       subject("flow '" + flow.name + "' on " + machine.name()),
       source_guard(subject) {
   sim::Random psns = random("psn");

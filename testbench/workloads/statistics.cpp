@@ -78,6 +78,26 @@ double RateMeter::peak_per_ns() const {
   return peak;
 }
 
+void MeasuredWindow::open(std::uint64_t now) {
+  start_ = end_ = now;
+  if (probes_.opens != nullptr) (*probes_.opens)();
+}
+
+bool MeasuredWindow::completed(std::uint64_t posted_at, std::uint64_t now, std::uint32_t bytes) {
+  if (steady_ && start_ == sim::kNever && --left_ == 0) open(now);
+  if (steady_ ? now <= start_ || now > closed_at_ : posted_at < start_) return false;
+  ++messages_;
+  bytes_ += bytes;
+  end_ = now;
+  return true;
+}
+
+void MeasuredWindow::thread_ran_dry(std::uint64_t now) {
+  if (!steady_ || now <= start_ || closed_at_ != sim::kNever) return;
+  closed_at_ = end_ = now;
+  if (probes_.closes != nullptr) (*probes_.closes)();
+}
+
 SizeResult MeasuredWindow::result() const {
   const double gbps = 8 * rate(bytes_, start_, end_);
   return {.bytes = static_cast<std::uint32_t>((bytes_ + messages_ / 2) /

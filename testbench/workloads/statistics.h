@@ -70,39 +70,41 @@ class RateMeter {
   std::vector<std::uint64_t> completion_times_;
 };
 
-/// What completes after the warm-up: later than the instant of completion number `warm_up`.
+/// Which of a flow's requests are measured, and over what time.
+///
+/// In a `steady` window, they are those that complete after completion number `warm_up`, and before
+/// a thread runs out of requests. That suits a run much longer than a request takes. Otherwise they
+/// are those from post number `warm_up` on, from start to end, which never overstates a rate.
 class MeasuredWindow {
  public:
+  struct Probes {
+    const sim::Probe<>* opens = nullptr;
+    const sim::Probe<>* closes = nullptr;  ///< only if that is before the last completion
+  };
+
   MeasuredWindow() = default;
-  MeasuredWindow(std::uint64_t warm_up, const sim::Probe<>& on_warm)
-      : left_(warm_up), on_warm_(&on_warm) {}
+  MeasuredWindow(std::uint64_t warm_up, bool steady, Probes probes)
+      : left_(warm_up), steady_(steady), probes_(probes) {}
 
   void posted(std::uint64_t now) {
-    if (left_ == 0 && start_ == sim::kNever) begin(now);
+    if (!steady_ && start_ == sim::kNever && left_-- == 0) open(now);
   }
   /// True if it counts.
-  bool completed(std::uint64_t now, std::uint32_t bytes) {
-    if (left_ != 0 && --left_ == 0) begin(now);
-    if (now <= start_) return false;
-    ++messages_;
-    bytes_ += bytes;
-    end_ = now;
-    return true;
-  }
+  bool completed(std::uint64_t posted_at, std::uint64_t now, std::uint32_t bytes);
+  void thread_ran_dry(std::uint64_t now);
 
   /// All but the latency.
   [[nodiscard]] SizeResult result() const;
 
  private:
-  void begin(std::uint64_t now) {
-    start_ = end_ = now;
-    if (on_warm_ != nullptr) (*on_warm_)();
-  }
+  void open(std::uint64_t now);
 
   std::uint64_t left_ = 0;
-  const sim::Probe<>* on_warm_ = nullptr;
+  bool steady_ = false;
+  Probes probes_;
   std::uint64_t start_ = sim::kNever;
   std::uint64_t end_ = 0;
+  std::uint64_t closed_at_ = sim::kNever;
   std::uint64_t messages_ = 0;
   std::uint64_t bytes_ = 0;
 };

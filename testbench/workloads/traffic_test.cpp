@@ -77,13 +77,25 @@ TEST_CASE("every place of a traffic layout belongs to one lane") {
   CHECK(layout.lane_at(layout.destination_bytes() - 4096) >= layout.lanes());
 }
 
-TEST_CASE("the warm-up is left out of a window") {
-  const sim::Probe<> on_warm;
-  MeasuredWindow window(2, on_warm);
+TEST_CASE("a steady window leaves out the warm-up and the tail") {
+  MeasuredWindow window(2, true, {});
   window.posted(0);
-  for (const std::uint64_t now : {500, 1000, 1000}) CHECK(!window.completed(now, 1));
-  for (const std::uint64_t now : {1040, 1080}) CHECK(window.completed(now, 500));
+  for (const std::uint64_t now : {500, 1000, 1000}) CHECK(!window.completed(0, now, 1));
+  CHECK(window.completed(0, 1040, 500));
+  window.thread_ran_dry(1080);
+  CHECK(window.completed(0, 1080, 500));
+  CHECK(!window.completed(0, 9000, 500));
   CHECK(window.result().messages == 2);
+  CHECK(window.result().gbps == 100);
+}
+
+TEST_CASE("a short window counts whole requests") {
+  MeasuredWindow window(1, false, {});
+  for (const std::uint64_t now : {0, 20, 30}) window.posted(now);
+  window.thread_ran_dry(30);
+  CHECK(!window.completed(0, 98, 500));
+  CHECK(window.completed(20, 99, 500));
+  CHECK(window.completed(30, 100, 500));
   CHECK(window.result().gbps == 100);
 }
 

@@ -26,12 +26,10 @@ TrafficWorker::TrafficWorker(Endpoint& self, const Endpoint& peer, Round& round,
       places_(self.random(fmt::format("places {}", index))),
       lanes_(share_of_thread(spec_.qps, spec_.qps, index, self.workers)),
       awaited_(spec_.traffic.cqs.value_or(1)) {
-  const auto window_of = [&](std::uint32_t thread) {
-    return std::max<std::uint64_t>(share_of_thread(spec_.window(), spec_.qps, thread, self.workers),
-                                   1);
-  };
-  for (std::uint32_t thread = 0; thread < index; ++thread) first_slot_ += window_of(thread);
-  slots_.resize(window_of(index));
+  const std::uint32_t each = spec_.window() / self.workers;
+  const std::uint32_t rest = spec_.window() % self.workers;
+  first_slot_ = index * each + std::min(index, rest);
+  slots_.resize(each + (index < rest ? 1 : 0));
   for (auto slot = static_cast<std::uint32_t>(slots_.size()); slot != 0;)
     free_slots_.push_back(--slot);
 }
@@ -83,10 +81,13 @@ void TrafficWorker::run() {
   WorkRequest request;
   bool more = (self_.is_client || spec_.bidirectional) && source.next(request);
   while (more || unfinished_ != 0) {
-    while (more && origin + request.due_ns <= thread_.now() && has_room_for(request)) {
+    // It polls as often as it posts, or completions would seem later than they are.
+    for (std::size_t batch = completions_.size(); batch != 0; --batch) {
+      if (!more || origin + request.due_ns > thread_.now() || !has_room_for(request)) break;
       // In an open loop, the time that a request waits to be posted is part of its latency.
       post(request, spec_.traffic.open_loop() ? origin + request.due_ns : thread_.now());
       more = source.next(request);
+      if (!more) round_.window.thread_ran_dry(thread_.now());
     }
     await_completions(more && has_room_for(request) ? origin + request.due_ns : sim::kNever);
     post_answers();
@@ -101,7 +102,7 @@ void TrafficWorker::post(const WorkRequest& request, sim::Cycle start) {
   const std::uint32_t slot = free_slots_.back();
   free_slots_.pop_back();
   const bool call = request.operation == Operation::kRpc;
-  slots_[slot] = {request, start, kNone, call ? 2U : 1U};
+  slots_[slot] = {request, start, thread_.now(), kNone, call ? 2U : 1U};
   if (call) {
     Lane& lane = lane_of(request.qp);
     (lane.oldest_call == kNone ? lane.oldest_call : slots_[lane.newest_call].next_call) = slot;
@@ -249,7 +250,7 @@ void TrafficWorker::received(std::uint32_t qp, const WorkCompletion& completion)
 
 void TrafficWorker::measure(const Slot& slot) {
   ++self_.completed;
-  if (round_.window.completed(thread_.now(), slot.request.bytes))
+  if (round_.window.completed(slot.posted, thread_.now(), slot.request.bytes))
     round_.latency.add(thread_.now() - slot.start);
 }
 

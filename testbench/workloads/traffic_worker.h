@@ -37,6 +37,7 @@ class TrafficWorker {
   struct Slot {
     WorkRequest request;
     sim::Cycle start = 0;
+    sim::Cycle posted = 0;
     std::uint32_t next_call = kNone;
     std::uint32_t completions_left = 0;
   };

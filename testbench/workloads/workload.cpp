@@ -34,6 +34,7 @@ void check_host(const FlowSpec& spec, std::uint32_t index, const std::vector<Hos
 Flow::Flow(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {
   connection_->on_result = [this](const SizeResult& result) { on_result(result); };
   connection_->on_warm.listen([this] { on_warm(); });
+  connection_->on_cooling.listen([this] { on_cooling(); });
 }
 Flow::~Flow() = default;
 

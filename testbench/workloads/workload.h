@@ -35,6 +35,8 @@ class Flow {
   sim::Probe<const SizeResult&> on_result;
   /// Fires as the warm-up of each size ends.
   sim::Probe<> on_warm;
+  /// Fires if the measuring ends while requests are still outstanding.
+  sim::Probe<> on_cooling;
 
  private:
   friend class Workload;

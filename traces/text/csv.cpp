@@ -209,8 +209,12 @@ bool CsvReader::next(Table& row) {
                                    cells_[column], column + 1));
     }
     if (is_for_people(columns_[column])) continue;
-    row.entries.push_back(
-        {columns_[column], plain_number(cells_[column]), Entry::Kind::kText, row.place});
+    row.entries.push_back({columns_[column],
+                           plain_number(cells_[column]),
+                           Entry::Kind::kText,
+                           row.place,
+                           {},
+                           cells_[column]});
   }
   return true;
 }

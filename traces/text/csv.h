@@ -24,7 +24,8 @@ class CsvReader {
 
   /// An entry for each named column, whose key is the name.
   [[nodiscard]] const Table& heading() const { return heading_; }
-  /// An entry for each cell of the next row that is not empty. False at the end.
+  /// An entry for each cell of the next row that is not empty, with the cell as it was written in
+  /// `spelled`. False at the end.
   bool next(Table& row);
 
  private:
