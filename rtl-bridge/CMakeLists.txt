@@ -1,11 +1,11 @@
-foreach(folder edge predictors kits verilate binding pins)
+foreach(folder edge predictors kits verilate binding pins buses)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(scoreboard)
 add_subdirectory(dpi)
 
 rnicsim_folder(rtl_bridge USES rnicsim_sim rnicsim_kits rnicsim_pins
-               PRIVATE rnicsim_nic rnicsim_wave fmt::fmt TESTS_USE rnicsim_nic)
+               PRIVATE rnicsim_buses rnicsim_nic rnicsim_wave fmt::fmt TESTS_USE rnicsim_nic)
 add_dependencies(rnicsim_rtl_bridge rnicsim_prebuilt_rtl)
 
 if(TARGET rtl_bridge_test)

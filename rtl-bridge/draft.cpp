@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "rtl-bridge/binding/binding.h"
-#include "rtl-bridge/binding/draft_ports.h"
+#include "rtl-bridge/binding/draft_buses.h"
 #include "rtl-bridge/binding/source_list.h"
 #include "rtl-bridge/design.h"
 #include "rtl-bridge/predictors/modules.h"
@@ -105,7 +105,7 @@ std::string draft_binding(const DraftRequest& request) {
   PortDraft draft{.fit = INT32_MIN};
   for (const ModuleRules& rules : all_modules()) {
     if (!wanted.empty() && rules.name != wanted) continue;
-    PortDraft candidate = draft_ports(ports, rules.edge(rules.geometry));
+    PortDraft candidate = draft_with_buses(ports, rules);
     candidate.fit += kinship(top, rules);
     if (candidate.fit <= draft.fit) continue;
     draft = std::move(candidate);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "rtl-bridge/buses/buses.h"
 #include "rtl-bridge/pins/edge_tap.h"
 #include "rtl-bridge/pins/stream_driver.h"
 #include "rtl-bridge/pins/stream_monitor.h"
@@ -53,6 +54,11 @@ RtlBlock::RtlBlock(const sc_core::sc_module_name& name, sim::Clock& clock, Dut::
   feeds_shadows_ = model && !lockstep;
   for (const std::uint32_t index : stored) join_exchange(index);
   for (const std::uint32_t index : direct) join_lockstep(index);
+  for (const BusPins& bus : instance_.buses()) {
+    if (bus.binding().use == BusBinding::Use::kRegisters) continue;
+    domains_[instance_.domain_of(bus.binding().clock)].transactors.push_back(
+        make_bus_transactor({state.subject, bus, *exchange_, streams.edge()}));
+  }
   for (const Domain& domain : domains_) {
     for (const auto& transactor : domain.transactors) all_.push_back(transactor.get());
   }
@@ -195,7 +201,9 @@ void RtlBlock::join_exchange(std::uint32_t index) {
 
   Transactors& transactors = domains_[instance_.domain_of(ports.clock)].transactors;
   const Place place{state_->subject, interface.name};
-  if (is_input(interface)) {
+  if (ports.on_bus) {
+    if (!is_input(interface)) exchange_->scoreboard().watch(index, *wiring, ports.comparison);
+  } else if (is_input(interface)) {
     transactors.push_back(std::make_unique<StreamDriver>(place, *wiring, *exchange_, index));
   } else {
     exchange_->scoreboard().watch(index, *wiring, state_->design.comparisons()[index]);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "rtl-bridge/binding/bus_binding.h"
 #include "rtl-bridge/edge/comparison.h"
 #include "rtl-bridge/edge/stimulus.h"
 #include "traces/text/document.h"
@@ -23,6 +24,7 @@ struct ChannelBinding {
   PortRef valid;
   PortRef ready;
   std::vector<Assignment> fields;
+  Entry when;  ///< the inputs that come this way; all if it is empty
 };
 
 struct InterfaceBinding {
@@ -31,7 +33,8 @@ struct InterfaceBinding {
   enum class Trailer : std::uint8_t { kAsGolden, kAbsent, kAppended, kZeros };
 
   Role role = Role::kLeftOut;
-  Entry section;  ///< where it starts, for messages
+  Entry section;        ///< where it starts, for messages
+  bool on_bus = false;  ///< then its ports are the reference's, and exist only in memory
   std::string clock;
   Comparison comparison;
   /// The first has the handshake of the data; the others are side channels.
@@ -76,6 +79,8 @@ struct ResetBinding {
 
 struct SetUpStep {
   std::vector<Assignment> set;
+  Entry bus;
+  std::vector<Assignment> writes;  ///< `spelled` is the address
   PortRef until;
   std::uint32_t cycles = 1;
 };
@@ -102,6 +107,7 @@ struct Binding {
   std::vector<Assignment> loops;  ///< `text` is the output
   Entry ignored;
   std::vector<SetUpStep> set_up;
+  std::vector<BusBinding> buses;
 
   Limits limits;
   std::vector<InterfaceBinding> interfaces;  ///< one for each of the edge

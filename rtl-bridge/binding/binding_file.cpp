@@ -28,9 +28,10 @@ double megahertz(const Entry& entry) {
 
 class Reader {
  public:
-  Reader(const Document& document, const Edge& edge)
+  Reader(const Document& document, const Edge& edge, const std::string& module)
       : document_(document), edge_(edge), folder_(fs::path(document.name).parent_path() / ".") {
     binding_.path = document.name;
+    binding_.buses = read_buses(document.top.entries, module);
     add_build_keys();
     add_clocking_keys();
     add_tables();
@@ -43,6 +44,7 @@ class Reader {
     require(!sources_.files().empty(), "sources, a list of the RTL's files");
     require(!binding_.clocks.empty(), "clock, the name of the clock's port");
     for (const Interface& interface : edge_.interfaces) add_interface(interface);
+    for (const BusBinding& bus : binding_.buses) add_bus(bus);
     check_something_is_compared();
     if (binding_.limits.min_length > binding_.limits.max_length) {
       throw sim::InputError(document_.name + ": limits.min_length is above limits.max_length");
@@ -154,7 +156,7 @@ class Reader {
       table->second(assignment_of(entry, 1));
     } else if (head == "limits") {
       binding_.limits.allowed[entry.key.substr(dot + 1)] = entry.values();
-    } else if (std::ranges::count(edge_.interfaces, head, &Interface::name) == 0) {
+    } else if (head != "bus" && std::ranges::count(edge_.interfaces, head, &Interface::name) == 0) {
       refuse(entry, head);
     }
   }
@@ -169,7 +171,7 @@ class Reader {
     for (const Interface& interface : edge_.interfaces) known.push_back(interface.name);
     const std::string interfaces = listed(known);
     for (const auto& [name, unused] : tables_) known.push_back(name);
-    known.emplace_back("limits");
+    known.insert(known.end(), {"limits", "bus"});
     throw sim::InputError(
         fmt::format("{}: unknown table [{}]; the nearest is [{}]. The block's interfaces are {}",
                     entry.place, head, sim::nearest(head, known), interfaces));
@@ -180,12 +182,16 @@ class Reader {
     for (const Entry& entry : table.entries) {
       if (entry.key.starts_with("set.")) {
         step.set.push_back(assignment_of(entry, 1));
+      } else if (entry.key.starts_with("write.")) {
+        step.writes.push_back(assignment_of(entry, 1));
+      } else if (entry.key == "bus" && !entry.quoted().empty()) {
+        step.bus = entry;
       } else if (entry.key == "cycles") {
         step.cycles = count_of(entry, 0, 1U << 24U);
       } else if (entry.key == "until" && !entry.quoted().empty()) {
         step.until = entry;
       } else {
-        entry.refuse_key({"set.PORT", "cycles", "until"});
+        entry.refuse_key({"set.PORT", "write.ADDRESS", "bus", "cycles", "until"});
       }
     }
   }
@@ -193,11 +199,27 @@ class Reader {
   void add_interface(const Interface& interface) {
     const InterfaceBinding& ports =
         binding_.interfaces.emplace_back(read_interface(interface, document_.top.entries, usual_));
-    const auto named = [&ports](const ClockBinding& clock) {
-      return clock.port.text == ports.clock;
-    };
-    if (!ports.clock.empty() && std::ranges::none_of(binding_.clocks, named)) {
-      ports.section.refuse(fmt::format("its clock {} is not in clock or [clocks]", ports.clock));
+    check_clock(ports.section, ports.clock);
+  }
+
+  void add_bus(const BusBinding& bus) {
+    check_clock(bus.section, bus.clock);
+    const Binding reference = reference_binding("", edge_, {{"Width", 64}});
+    for (const std::string& name : interfaces_on(bus.use)) {
+      InterfaceBinding& ports = binding_.interfaces[edge_.index_of(name)];
+      if (ports.role != InterfaceBinding::Role::kLeftOut && !ports.on_bus) {
+        ports.section.refuse(fmt::format("[{}] already stands for it", bus.section.key));
+      }
+      ports = reference.interfaces[edge_.index_of(name)];
+      ports.on_bus = true;
+      ports.comparison = {Comparison::Mode::kInOrder};
+    }
+  }
+
+  void check_clock(const Entry& section, const std::string& name) const {
+    const auto named = [&name](const ClockBinding& clock) { return clock.port.text == name; };
+    if (!name.empty() && std::ranges::none_of(binding_.clocks, named)) {
+      section.refuse(fmt::format("its clock {} is not in clock or [clocks]", name));
     }
   }
 
@@ -238,6 +260,8 @@ BindingFile::BindingFile(const std::string& path)
   module_ = block->read(golden_module, block->quoted());
 }
 
-Binding BindingFile::bind(const Edge& edge) const { return Reader(document_, edge).read(); }
+Binding BindingFile::bind(const Edge& edge) const {
+  return Reader(document_, edge, module_).read();
+}
 
 }  // namespace rnicsim::rtl

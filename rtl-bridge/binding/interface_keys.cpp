@@ -79,6 +79,7 @@ class Reader {
       readers_["absent_if"] = into(ports_.absent_if);
       readers_["waive"] = [this](const Entry& entry) { ports_.waive = as_list(entry); };
     } else {
+      readers_["when"] = [this](const Entry& entry) { into(ports_.channels[0].when)(entry); };
       readers_["gap"] = [this](const Entry& entry) { ports_.gap = count_of(entry, 0, 1000); };
       readers_["model"] = [this](const Entry& entry) {
         if (choice_of(entry, {"false", "true"}) == 1) ports_.role = Role::kModel;
@@ -128,12 +129,15 @@ class Reader {
   bool read_side(const Entry& entry, const std::string& rest) {
     const std::size_t dot = rest.find('.');
     const std::string key = dot == std::string::npos ? "" : rest.substr(dot + 1);
-    if (key != "valid" && key != "ready" && !key.starts_with("fields.")) return false;
+    const bool when = key == "when" && !output_;
+    if (key != "valid" && key != "ready" && !when && !key.starts_with("fields.")) return false;
     const auto [side, fresh] = sides_.emplace(rest.substr(0, dot), ports_.channels.size());
     if (fresh) ports_.channels.emplace_back();
     ChannelBinding& channel = ports_.channels[side->second];
     if (key.starts_with("fields.")) {
       channel.fields.push_back(assignment_of(entry, 4));
+    } else if (when) {
+      into(channel.when)(entry);
     } else {
       into(key == "valid" ? channel.valid : channel.ready)(entry);
     }

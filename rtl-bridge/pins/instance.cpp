@@ -30,9 +30,11 @@ Instance::Instance(const ModuleLibrary& library, const Binding& binding, const E
   for (std::size_t index = 0; index < edge.interfaces.size(); ++index) {
     const InterfaceBinding& ports = binding.interfaces[index];
     wirings_.push_back(ports.role == InterfaceBinding::Role::kMapped
-                           ? std::make_unique<Wiring>(bank_, edge.interfaces[index], ports)
+                           ? std::make_unique<Wiring>(ports.on_bus ? behind_buses_ : bank_,
+                                                      edge.interfaces[index], ports)
                            : nullptr);
   }
+  find_buses();
   find_constants();
   for (const PinBank::Port& port : bank_.ports()) {
     if (port.kind == kInput) inputs_.emplace_back(port.data, (port.bits + 7) / 8);
@@ -86,6 +88,7 @@ void Instance::find_constants() {
   }
   for (const SetUpStep& step : binding_.set_up) {
     set_up_.push_back({{}, bank_.conjunction(step.until), &step});
+    find_writes(set_up_.back());
     for (const Assignment& assignment : step.set) {
       const Pin pin = bank_.share(port_of(assignment), &kInput, 0);
       set_up_.back().constants.push_back({pin, value_of(assignment, pin)});
@@ -118,6 +121,7 @@ void Instance::reset(sim::Cycle cycle) {
 
 void Instance::run(Step& step, sim::Cycle cycle) {
   for (Constant& constant : step.constants) constant.drive();
+  for (const RegisterWrite& write : step.writes) run(write, cycle);
   for (std::uint32_t done = 0, waited = 0; done < step.binding->cycles;) {
     settle(all_clocks_, cycle);
     if (done != 0 || std::ranges::all_of(step.until, &Pin::high)) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "rtl-bridge/pins/bus_pins.h"
 #include "rtl-bridge/pins/wiring.h"
 #include "rtl-bridge/verilate/verilated_module.h"
 
@@ -30,6 +31,7 @@ class Instance {
   [[nodiscard]] const std::vector<Domain>& domains() const { return domains_; }
   /// Null for an interface that the design lacks.
   [[nodiscard]] Wiring* wiring(std::uint32_t index) const { return wirings_[index].get(); }
+  [[nodiscard]] const std::vector<BusPins>& buses() const { return buses_; }
   [[nodiscard]] std::size_t domain_of(const std::string& clock) const;
 
   [[nodiscard]] bool tells_idle() const { return !idle_.empty(); }
@@ -68,11 +70,23 @@ class Instance {
 
     void drive() { pin.copy({value.data(), 0, pin.bits}); }
   };
+  struct RegisterWrite {
+    const BusPins* bus = nullptr;
+    std::uint64_t address = 0;
+    std::vector<std::uint8_t> value;
+    const Assignment* binding = nullptr;
+  };
   struct Step {
     std::vector<Constant> constants;
     std::vector<Pin> until;
     const SetUpStep* binding = nullptr;
+    std::vector<RegisterWrite> writes;
   };
+
+  // In instance_buses.cpp.
+  void find_buses();
+  void find_writes(Step& step) const;
+  void run(const RegisterWrite& write, sim::Cycle cycle);
 
   void find_clocks();
   void find_constants();
@@ -92,6 +106,8 @@ class Instance {
   std::string subject_;
   VerilatedModule module_;
   PinBank bank_{module_};
+  PinBank behind_buses_;
+  std::vector<BusPins> buses_;
   std::vector<Domain> domains_;
   std::size_t all_clocks_ = 0;
   std::vector<Pin> resets_;

@@ -17,7 +17,7 @@ void StreamDriver::drive(sim::Cycle cycle) {
   if (gap_left_ != 0) {
     --gap_left_;
     expect_event(cycle + 1);
-  } else if ((open_ != 0 || start()) && wiring_.beats && offered_[0] == 0 &&
+  } else if ((open_ != 0 || start(cycle)) && wiring_.beats && offered_[0] == 0 &&
              sent_ < seen_.bytes.size()) {
     if (sent_ != 0 && exchange_.stalls(index_)) {
       expect_event(cycle + 1);
@@ -35,15 +35,24 @@ void StreamDriver::drive(sim::Cycle cycle) {
   }
 }
 
-bool StreamDriver::start() {
+bool StreamDriver::start(sim::Cycle cycle) {
   const Transaction* input = exchange_.offer(index_);
   if (input == nullptr) return false;
   wiring_.view.project(*input, seen_);
-  for (const Channel& channel : wiring_.channels) channel.show(seen_);
-  std::ranges::fill(offered_, 1);
-  if (wiring_.beats) offered_[0] = 0;
-  open_ = offered_.size();
   sent_ = 0;
+  for (std::size_t i = 0; i < offered_.size(); ++i) {
+    const Channel& channel = wiring_.channels[i];
+    if (channel.when && !channel.when->holds(*input).value_or(false)) {
+      if (i == 0) sent_ = seen_.bytes.size();
+      continue;
+    }
+    channel.show(seen_);
+    offered_[i] = i == 0 && wiring_.beats ? 0 : 1;
+    ++open_;
+  }
+  if (open_ == 0) {
+    fail(place(), cycle, "when", "a channel for each input that the limits allow", "none");
+  }
   first_ = sim::kNever;
   return true;
 }

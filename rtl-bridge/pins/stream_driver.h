@@ -17,7 +17,7 @@ class StreamDriver final : public Transactor {
   void finish(sim::Cycle cycle) const override;
 
  private:
-  bool start();
+  bool start(sim::Cycle cycle);
   void show_beat(const BeatPins& pins);
   void complete(std::size_t channel);
 

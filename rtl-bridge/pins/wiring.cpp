@@ -28,6 +28,12 @@ Channel channel_of(PinBank& bank, const ChannelBinding& binding, SignalKind dire
     }
     channel.ready = bank.take(binding.ready, SignalKind::kInput);
   }
+  if (!binding.when.text.empty()) {
+    const std::vector<Field> fields = fields_of(view.interface());
+    channel.when = binding.when.read(
+        [&fields](const std::string& text) { return Condition::parse(text, fields); },
+        binding.when.text);
+  }
   for (const Assignment& assignment : binding.fields) {
     const Pin port = bank.take(port_of(assignment), direction, 0);
     std::uint32_t lsb = 0;
@@ -73,7 +79,7 @@ Wiring::Wiring(PinBank& bank, const Interface& interface, const InterfaceBinding
 bool Wiring::fits_lockstep(std::uint32_t beat_bytes) const {
   const Interface::Kind kind = view.interface().kind;
   if (channels.size() > 1 || !binding.clock.empty() || !binding.assume.empty() ||
-      !binding.absent_if.text.empty() || binding.gap != 0) {
+      !binding.absent_if.text.empty() || binding.gap != 0 || binding.on_bus || channels[0].when) {
     return false;
   }
   if (kind != Interface::Kind::kPackets) return is_level() == (kind == Interface::Kind::kLevels);

@@ -20,6 +20,9 @@ struct Channel {
   std::vector<Pin> presence;   ///< those of `fields` that say whether a header is there
   std::size_t first_term = 0;  ///< which of the view's terms `fields` start with
 
+  /// Which inputs come this way, if not all.
+  std::optional<Condition> when;
+
   [[nodiscard]] bool offers() const {
     bool all = valid.high();
     for (const Pin& pin : also_valid) all = all && pin.high();

@@ -1,0 +1,1 @@
+rnicsim_folder(buses USES rnicsim_pins PRIVATE fmt::fmt)
