@@ -18,3 +18,4 @@ if(TARGET rtl_bridge_test)
 endif()
 
 add_subdirectory(bench)
+add_subdirectory(examples)

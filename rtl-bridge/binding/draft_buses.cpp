@@ -14,6 +14,17 @@ namespace {
 using Type = BusBinding::Type;
 using Use = BusBinding::Use;
 
+constexpr const char* kDmaLimits = R"(
+# What the block accepts: see docs/blocks/dma.md.
+[limits]
+"request.kind" = "0..1"
+"request.channel" = 1
+"request.function" = 0
+min_length = 1
+fetch = false
+vary_settings = false
+)";
+
 struct Found {
   Type type = Type::kAxi;
   bool master = false;
@@ -79,8 +90,13 @@ PortDraft draft_with_buses(std::vector<NamedPort> ports, const ModuleRules& rule
   for (const std::string& name : interfaces_on(serves ? use : Use::kRegisters)) {
     std::erase_if(edge.interfaces, [&name](const Interface& each) { return each.name == name; });
   }
+  // Settings and credits are the reference's own, and would only claim the ports of others.
+  std::erase_if(edge.interfaces, [serves](const Interface& each) {
+    return serves && each.direction == Interface::Direction::kInput &&
+           (each.kind == Interface::Kind::kLevels || each.kind == Interface::Kind::kPulses);
+  });
   PortDraft draft = draft_ports(ports, edge);
-  draft.tables = tables + draft.tables;
+  draft.tables = (serves && use == Use::kHostMemory ? kDmaLimits : "") + tables + draft.tables;
   if (serves) draft.fit += 30;
   return draft;
 }

@@ -1,0 +1,2 @@
+`define ACME_SEND_LAST 8'h02
+`define ACME_SEND_ONLY 8'h04

@@ -1,0 +1,3 @@
+acme_pkg.sv
+acme_framer.sv
+acme_builder.sv
