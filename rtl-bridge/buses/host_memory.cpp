@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "rtl-bridge/buses/axi_slave.h"
 #include "rtl-bridge/buses/link.h"

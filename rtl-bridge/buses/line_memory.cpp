@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
+#include <utility>
 
 #include "rtl-bridge/buses/axi_slave.h"
 #include "rtl-bridge/buses/link.h"

@@ -132,7 +132,8 @@ class BusTest(unittest.TestCase):
     def test_axi_cache(self) -> None:
         self.passes(example("axi_cache"), *SMALL_CACHE)
         self.fails("m_axi.*field address", example("axi_cache", ("0x8000", "0x9000")), *SMALL_CACHE)
-        self.fails("field data", example("axi_cache", ("bytes = 16", "bytes = 32")), *SMALL_CACHE)
+        self.fails("no data before memory has given line",
+                   example("axi_cache", ("bytes = 16", "bytes = 32")), *SMALL_CACHE)
 
     def test_axi_lite_doorbell_and_set_up(self) -> None:
         self.passes(example("axil_doorbell"))
