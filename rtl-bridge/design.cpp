@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/nic/nic_params.h"
+#include "rtl-bridge/binding/port_names.h"
 #include "rtl-bridge/dut_state.h"
 
 namespace rnicsim::rtl {
@@ -68,6 +69,29 @@ void note_ports(Built& built, const PinBank& bank) {
   }
 }
 
+/// A block that is held in reset only seems to hang.
+void note_resets(Built& built) {
+  for (const ResetBinding& reset : built.binding.resets) {
+    const NamedPort port{reset.port.text, 1};
+    if (!looks_like_reset(port) || port.name.starts_with('!') ||
+        looks_active_low(port) != reset.active_high) {
+      continue;
+    }
+    built.notes.push_back(
+        fmt::format("reset {} is bound as active {}, against what its name suggests", port.name,
+                    reset.active_high ? "high" : "low"));
+  }
+}
+
+void check_limits(const Built& built, const NicParams& params) {
+  if (built.binding.limits.allowed.empty()) return;
+  try {
+    (void)built.kit.make_generator(params, built.binding.limits);
+  } catch (const sim::InputError& error) {
+    throw sim::InputError(built.binding.path + ": " + error.what());
+  }
+}
+
 void note_warnings(Built& built) {
   const std::string_view text = built.library.warnings();
   if (text.empty()) return;
@@ -97,7 +121,9 @@ std::shared_ptr<const Built> checked(std::shared_ptr<Built> built, const NicPara
     built->binding.limits.beat_bytes = wiring->beats->lanes();
     if (built->edge.interfaces[index].direction == Interface::Direction::kInput) break;
   }
+  check_limits(*built, params);
   note_interfaces(*built, instance);
+  note_resets(*built);
   note_ports(*built, instance.bank());
   note_warnings(*built);
   return built;

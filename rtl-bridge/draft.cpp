@@ -52,7 +52,13 @@ int kinship(const std::string& top, const ModuleRules& rules) {
   const bool receives = has("rx") || has("check") || has("pars") || has("recv");
   if (has(rules.name)) return 100;
   if (rules.block == "icrc") return has("crc") && receives == (rules.name == "icrc_check") ? 50 : 0;
-  if (rules.block == "mac" && (has("pause") || has("pfc") || has("fcs"))) return 20;
+  if (rules.block == "mac" && (has("pause") || has("pfc") || has("fcs") || has("mac"))) {
+    return rules.name == (receives ? "mac_rx" : "mac_tx") ? 40 : 20;
+  }
+  if (rules.name == (receives ? "parser" : "builder") && !has("crc") &&
+      (has("roce") || has("rdma") || has("bth"))) {
+    return 30;
+  }
   return has(rules.block) ? 20 : 0;
 }
 
@@ -76,7 +82,20 @@ std::string missing_bits(const ModuleRules& rules, const std::string& tables) {
   return text;
 }
 
-std::string limits_for(const ModuleRules& rules) {
+/// A block without pause ports is taken to handle the FCS alone.
+std::string mac_limits(const std::string& tables) {
+  const bool pauses = tables.find("\n[pause") != std::string::npos;
+  return fmt::format(R"(
+# What the block accepts. Remove a line to test it harder.
+[limits]
+pause = ["{}"]  # pfc, global or none
+min_length = 60  # remove it if the block pads short frames, or drops runts
+)",
+                     pauses ? "pfc" : "none");
+}
+
+std::string limits_for(const ModuleRules& rules, const std::string& tables) {
+  if (rules.name == "mac_tx" || rules.name == "mac_rx") return mac_limits(tables);
   if (rules.block != "builder" && rules.block != "icrc" && rules.block != "parser") return {};
   return R"(
 # What the block accepts. Remove a line to test it harder.
@@ -115,7 +134,7 @@ std::string draft_binding(const DraftRequest& request) {
   std::string text = fmt::format(
       "# Drafted from the names of the ports: check every line against docs/bindings.md.\n"
       "format = 1\nblock = \"{}\"{}\ntop = {}\nsources = {}\n",
-      best->name, wanted.empty() ? "  # a guess" : "", as_toml(top),
+      best->name, wanted.empty() ? "  # a guess; --module drafts for another" : "", as_toml(top),
       as_toml(seen_from(request.folder, request.sources)));
   if (!request.include_dirs.empty()) {
     text += "include = " + as_toml(seen_from(request.folder, request.include_dirs)) + "\n";
@@ -127,7 +146,7 @@ std::string draft_binding(const DraftRequest& request) {
     const auto [name, value] = name_and_value(parameter);
     text += fmt::format("{} = {}\n", name, as_toml(value));
   }
-  return text + limits_for(*best) + missing_bits(*best, draft.tables) + draft.tables;
+  return text + limits_for(*best, draft.tables) + missing_bits(*best, draft.tables) + draft.tables;
 }
 
 }  // namespace rnicsim::rtl

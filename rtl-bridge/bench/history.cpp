@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "model/protocol/ethernet.h"
 #include "rtl-bridge/kits/frame_limits.h"
+#include "rtl-bridge/predictors/mac_predictors.h"
 #include "rtl-bridge/predictors/with_icrc.h"
 
 namespace rnicsim::rtl {
@@ -18,10 +20,20 @@ std::string describe_headers(const protocol::PacketHeaders& headers) {
                      headers.destination_qp, headers.psn.value(), headers.payload_length);
 }
 
+std::string describe_control(const std::vector<std::uint8_t>& frame) {
+  const auto request = protocol::parse_pause_frame(frame);
+  if (!request) return "MAC control";
+  if (request->link_level) return fmt::format("PAUSE, {} quanta", request->quanta[0]);
+  return fmt::format("PFC, priorities {:#04x}, quanta {}", request->priorities,
+                     fmt::join(request->quanta, " "));
+}
+
 std::string describe_frame(Interface::Content content, std::vector<std::uint8_t> frame) {
   if (content == Interface::Content::kFrameWithFcs && frame.size() > protocol::kFcsBytes) {
+    if (!mac::ends_in_good_fcs(frame)) return "wrong FCS";
     frame.resize(frame.size() - protocol::kFcsBytes);
   }
+  if (protocol::is_mac_control(frame)) return describe_control(frame);
   if (content == Interface::Content::kFrame) frame = with_icrc(std::move(frame));
   const FrameKind kind = kind_of(frame);
   const protocol::ParsedFrame parsed = protocol::parse_headers(frame);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/protocol/frame.h"
 #include "rtl-bridge/binding/binding.h"
 
 namespace rnicsim::rtl {
@@ -69,6 +70,9 @@ class Drafter {
   void choose(std::size_t index, bool by_name) {
     const Interface& interface = edge_.interfaces[index];
     const bool packets = interface.kind == Interface::Kind::kPackets;
+    // Few blocks have these, so a stray valid is not taken for one.
+    if (!by_name && (interface.name == "registers" || interface.kind == Interface::Kind::kLevels))
+      return;
     const PortGroup* best = nullptr;
     const auto rank = [&](const PortGroup& group) {
       // A frame without a stream is one whose ICRC comes on a side channel.
@@ -77,7 +81,7 @@ class Drafter {
     };
     for (const PortGroup& group : groups_) {
       const bool fits = group.is_stream() == packets ||
-                        (!by_name && interface.content == Content::kFrameWithIcrc && group.output);
+                        (!by_name && group.output && packets && carries_crc(interface, group));
       if (chosen_[index] != nullptr || !unused(group) || group.output != is_output(interface) ||
           !fits ||
           (by_name && ("_" + group.prefix).find("_" + interface.name + "_") == std::string::npos)) {
@@ -91,10 +95,32 @@ class Drafter {
     draft_.fit += by_name ? 4 : 3;
   }
 
+  /// Whether a channel of fields may be all that a block gives of a frame.
+  static bool carries_crc(const Interface& interface, const PortGroup& group) {
+    const bool fcs = group.prefix.find("fcs") != std::string::npos;
+    return interface.content == (fcs ? Content::kFrameWithFcs : Content::kFrameWithIcrc);
+  }
+
+  /// A level has no valid to find it by.
+  bool draft_level(const Interface& interface, const std::vector<Field>& fields) {
+    if (interface.kind != Interface::Kind::kLevels) return false;
+    const auto port = std::ranges::find_if(ports_, [&](const NamedPort& each) {
+      return !used_.contains(each.name) && each.output == is_output(interface) &&
+             !guess_field(each, fields).empty();
+    });
+    if (port == ports_.end()) return false;
+    used_.insert(port->name);
+    draft_.fit += 3;
+    draft_.tables += fmt::format("\n[{}.fields]\n{} = {}\n", interface.name, key(port->name),
+                                 as_toml(guess_field(*port, fields)));
+    return true;
+  }
+
   void draft_interface(const Interface& interface, const PortGroup* group) {
     const std::vector<Field> fields = fields_of(interface);
     std::string& text = draft_.tables;
     if (group == nullptr) {
+      if (draft_level(interface, fields)) return;
       draft_.fit -= 3;
       text +=
           fmt::format("\n# No ports were found for the {} {}.\n# [{}]\n",
@@ -115,7 +141,8 @@ class Drafter {
              other.output == group->output;
     });
     if (side != groups_.end()) take(*side);
-    const std::string lines = field_lines(*group, fields, frames || holds_headers(interface));
+    const std::string lines = field_lines(side != groups_.end() ? *side : *group, fields,
+                                          frames || holds_headers(interface));
     if (frames && group->is_stream()) text += frame_lines(interface, lines);
     if (side != groups_.end() && !lines.empty()) {
       text += fmt::format("\n[{0}.side.header]\n{1}\n[{0}.side.header.fields]\n{2}", interface.name,
@@ -164,8 +191,22 @@ class Drafter {
       used_.insert(port.name);
       ++draft_.fit;
       text += fmt::format("{} = {}\n", key(port.name), as_toml(field));
+      if (port.output && field.ends_with(".present")) share_ready(port, group);
     }
     return text;
+  }
+
+  /// A header that only some packets have is accepted together with the rest.
+  void share_ready(const NamedPort& valid, const PortGroup& main) {
+    for (const PortGroup& group : groups_) {
+      if (group.roles.at("valid").name != valid.name || !group.roles.contains("ready") ||
+          !main.roles.contains("ready")) {
+        continue;
+      }
+      take(group);
+      loops_ += fmt::format("{} = {}\n", key(group.roles.at("ready").name),
+                            as_toml(main.roles.at("ready").name));
+    }
   }
 
   static std::string frame_lines(const Interface& interface, const std::string& fields) {
@@ -203,10 +244,13 @@ class Drafter {
         const std::string name = bare_name(port.name);
         const bool on = port.bits == 1 && (name.ends_with("ready") || name.ends_with("enable") ||
                                            name.ends_with("_en"));
-        ties += fmt::format("{} = {}\n", key(port.name), on ? 1 : 0);
+        const bool roce_port = port.bits == 16 && name.ends_with("udp_port");
+        ties +=
+            fmt::format("{} = {}\n", key(port.name), roce_port ? protocol::kRoceUdpPort : int{on});
       }
     }
     if (!ignored.empty()) draft_.keys += "ignore = " + as_toml(ignored) + "\n";
+    if (!loops_.empty()) draft_.tables += "\n[loop]\n" + loops_;
     if (!ties.empty())
       draft_.tables += "\n# Inputs that were not recognised: check each.\n[tie]\n" + ties;
   }
@@ -216,6 +260,7 @@ class Drafter {
   std::vector<PortGroup> groups_;
   std::vector<const PortGroup*> chosen_;  // by interface
   std::set<std::string> used_;
+  std::string loops_;
   PortDraft draft_;
 };
 

@@ -60,6 +60,7 @@ constexpr std::array kFieldNames = {
     Alias{"immediate.present", "immdh_valid imm_valid"},
     Alias{"payload_length", "payload_len"},
     Alias{"icrc", "crc crc_data crc_stream_data"},
+    Alias{"priorities", "pfc_req pause_req pause_request paused"},
     Alias{"address", "addr"},
     Alias{"length", "len"},
 };
@@ -93,7 +94,7 @@ std::string fitted(const std::string& text, std::uint32_t bits, const std::vecto
   if (field == fields.end()) return {};
   const std::uint32_t whole = part.bits != 0 ? part.bits : field->bits;
   if (whole == bits) return text;
-  if (part.bits != 0 || whole == 1) return {};
+  if (part.bits != 0 || whole == 1 || bits == 1) return {};
   return whole > bits ? fmt::format("{}[{}:0]", text, bits - 1) : fmt::format("{{0, {}}}", text);
 }
 
@@ -114,7 +115,8 @@ bool looks_like_reset(const NamedPort& port) {
 }
 
 bool looks_active_low(const NamedPort& port) {
-  return mentions(port, {"rstn", "rst_n", "resetn", "reset_n", "nrst", "nreset", "rst_b", "rst_l"});
+  return mentions(port, {"rstn", "rst_n", "resetn", "reset_n", "nrst", "nreset", "rst_b", "rst_l",
+                         "rstb", "reset_b", "reset_l"});
 }
 
 std::vector<PortGroup> groups_of(const std::vector<NamedPort>& ports) {

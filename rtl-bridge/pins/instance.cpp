@@ -79,7 +79,7 @@ void Instance::find_constants() {
   }
   for (const Assignment& loop : binding_.loops) {
     const Pin input = bank_.take(port_of(loop), kInput, 0);
-    loops_.emplace_back(input, bank_.share(loop, &kOutput, input.bits));
+    loops_.emplace_back(input, bank_.share(loop, nullptr, input.bits));
   }
   for (const std::string& name : binding_.ignored.items) {
     PortRef ignored = binding_.ignored;

@@ -1,5 +1,7 @@
 #include "rtl-bridge/pins/wiring.h"
 
+#include "model/sim/error.h"
+
 namespace rnicsim::rtl {
 namespace {
 
@@ -13,6 +15,15 @@ std::optional<BeatPins> beats_of(PinBank& bank, const Interface& interface,
   bank.begin_group(interface.name);
   if (interface.kind != Interface::Kind::kPackets || binding.data.text.empty()) return {};
   return BeatPins(bank, binding, direction_of(interface));
+}
+
+std::vector<std::uint32_t> terms_of(const PinBank& bank, const Assignment& assignment,
+                                    std::uint32_t bits, View& view) {
+  try {
+    return view.add_port(assignment, bits);
+  } catch (const sim::InputError& error) {
+    bank.refuse({}, error.what());
+  }
 }
 
 Channel channel_of(PinBank& bank, const ChannelBinding& binding, SignalKind direction, View& view) {
@@ -37,7 +48,7 @@ Channel channel_of(PinBank& bank, const ChannelBinding& binding, SignalKind dire
   for (const Assignment& assignment : binding.fields) {
     const Pin port = bank.take(port_of(assignment), direction, 0);
     std::uint32_t lsb = 0;
-    for (const std::uint32_t bits : view.add_port(assignment, port.bits)) {
+    for (const std::uint32_t bits : terms_of(bank, assignment, port.bits, view)) {
       channel.fields.push_back(port.slice(lsb, bits));
       if (view.terms()[channel.first_term + channel.fields.size() - 1].name().ends_with(
               ".present") &&

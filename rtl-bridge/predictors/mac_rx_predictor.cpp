@@ -1,6 +1,7 @@
 // What mac_rx may pass on, and when it may say that a priority is paused.
 #include <fmt/core.h>
 
+#include <array>
 #include <deque>
 
 #include "rtl-bridge/predictors/mac_predictors.h"
@@ -12,6 +13,14 @@ namespace {
 constexpr sim::Cycle kReactionCycles = 64;
 
 enum Verdict : std::uint8_t { kData, kPause, kOtherControl, kRunt, kBadFcs };
+
+constexpr std::array kVerdicts{"data", "a pause frame", "a MAC control frame", "a runt",
+                               "a wrong FCS or a marked frame"};
+
+struct Arrival {
+  Verdict verdict = kData;
+  std::vector<std::uint8_t> bytes;  ///< of data, without the FCS
+};
 
 Verdict verdict_on(const Transaction& frame) {
   if (frame.bytes.size() < protocol::kMinFrameBytes + protocol::kFcsBytes) return kRunt;
@@ -87,7 +96,7 @@ class RxPredictor final : public Predictor {
   }
 
   [[nodiscard]] std::string owed() const override {
-    const auto good = std::ranges::count(frames_, false, &Transaction::bad);
+    const auto good = std::ranges::count(frames_, kData, &Arrival::verdict);
     if (good != 0) return fmt::format("{} good frames", good);
     for (unsigned priority = 0; priority < levels_.size(); ++priority) {
       if (const char* what = levels_[priority].owed()) {
@@ -101,7 +110,7 @@ class RxPredictor final : public Predictor {
   void take_frame(const Transaction& frame, Expected& expected) {
     const Verdict verdict = verdict_on(frame);
     expected.push_back({.interface = rx::kVerdict, .bytes = {verdict}});
-    frames_.push_back({.bad = verdict != kData});
+    frames_.push_back({.verdict = verdict});
     if (verdict == kData) {
       frames_.back().bytes.assign(frame.bytes.begin(), frame.bytes.end() - protocol::kFcsBytes);
     }
@@ -124,17 +133,19 @@ class RxPredictor final : public Predictor {
   /// A frame that is not good data may be marked or dropped.
   std::optional<Difference> judge_frame(const Transaction& output) {
     if (output.bad) {
-      if (frames_.empty() || !frames_.front().bad) return Difference{"tuser", "0", "1"};
+      if (frames_.empty() || frames_.front().verdict == kData) return Difference{"tuser", "0", "1"};
       frames_.pop_front();
       return {};
     }
-    const auto next = std::ranges::find(frames_, false, &Transaction::bad);
+    const auto next = std::ranges::find(frames_, kData, &Arrival::verdict);
     if (next != frames_.end() && next->bytes == output.bytes) {
       frames_.erase(frames_.begin(), next + 1);
       return {};
     }
     if (frames_.empty()) return Difference{"frame", "none", "a good frame"};
-    if (frames_.front().bad) return Difference{"tuser", "1", "0"};
+    if (const Verdict verdict = frames_.front().verdict; verdict != kData) {
+      return Difference{"tuser", fmt::format("1 or no frame, for {}", kVerdicts.at(verdict)), "0"};
+    }
     return compare_frames(next->bytes, output.bytes, 0);
   }
 
@@ -156,7 +167,7 @@ class RxPredictor final : public Predictor {
   std::uint64_t obey_ = kObeyGlobal | 0xFFU;
   bool down_ = false;
   std::optional<sim::Cycle> link_changed_;
-  std::deque<Transaction> frames_;
+  std::deque<Arrival> frames_;
   std::array<PauseLevel, protocol::kPriorities> levels_;
 };
 

@@ -81,12 +81,9 @@ std::string as_literal(const std::string& text) {
 }
 
 /// Verilator 5.006 takes the rest of the line for a part of a `timescale, and formatters put other
-/// directives there. Such a source is replaced by a copy without it, whose lines keep their names.
-std::string readable(const std::string& argument, const fs::path& work) {
-  const fs::path path = argument;
-  if (std::error_code error; !path.is_absolute() || !fs::is_regular_file(path, error))
-    return argument;
-  std::string text = read_text(argument);
+/// directives there. Writes a copy without it, whose lines keep their names, if `source` needs one.
+bool write_readable(const fs::path& source, const fs::path& copy) {
+  std::string text = read_text(source);
   bool changed = false;
   for (std::size_t at = 0; (at = text.find("`timescale", at)) != std::string::npos; ++at) {
     const std::size_t end = text.find_first_of("`\n", at + 1);
@@ -94,10 +91,36 @@ std::string readable(const std::string& argument, const fs::path& work) {
     text.replace(at, end - at, end - at, ' ');
     changed = true;
   }
-  if (!changed) return argument;
-  const fs::path copy = work / (hash_of({argument}) + path.extension().string());
-  write_text(copy, fmt::format("`line 1 \"{}\" 0\n{}", argument, text));
-  return "./" + copy.filename().string();
+  if (!changed) return false;
+  fs::create_directories(copy.parent_path());
+  write_text(copy, fmt::format("`line 1 \"{}\" 0\n{}", source.string(), text));
+  return true;
+}
+
+/// `arguments` with such copies in place of sources, and ahead of the folders that are searched.
+Words readable(const Words& arguments, const fs::path& work) {
+  static const std::set<fs::path> kExtensions{".v", ".sv", ".vh", ".svh"};
+  Words words;
+  for (const std::string& argument : arguments) {
+    const bool include = argument.starts_with("-I");
+    const fs::path path = argument.substr(include ? 2 : 0);
+    const std::string copy = "./" + hash_of({argument}) + path.extension().string();
+    std::error_code error;
+    if (path.is_absolute() && fs::is_regular_file(path, error)) {
+      words.push_back(write_readable(path, work / copy) ? copy : argument);
+      continue;
+    }
+    if (path.is_absolute() && (include || (!words.empty() && words.back() == "-y"))) {
+      for (const auto& entry : fs::directory_iterator(path, error)) {
+        if (kExtensions.contains(entry.path().extension()) && entry.is_regular_file(error)) {
+          write_readable(entry.path(), work / copy / entry.path().filename());
+        }
+      }
+      if (fs::exists(work / copy)) words.insert(words.end() - (include ? 0 : 1), "-I" + copy);
+    }
+    words.push_back(argument);
+  }
+  return words;
 }
 
 /// One translation unit: parsing Verilator's headers is much of the work.
@@ -155,8 +178,7 @@ std::string Toolchain::verilate(const BuildSpec& spec, const fs::path& work) con
     write_text(work / file.name, file.text);
     if (!file.name.ends_with(".svh")) command.push_back("./" + file.name);
   }
-  for (const std::string& argument : spec.arguments) command.push_back(readable(argument, work));
-  return run(command, work, purpose_of(spec));
+  return run(command + readable(spec.arguments, work), work, purpose_of(spec));
 }
 
 // From the lines like `VL_INW(&data_i,511,0,16);` of Verilator's header.

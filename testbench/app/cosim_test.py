@@ -71,6 +71,54 @@ endmodule
 """
 
 
+# Blocks in the style of published ones. The top module finds `ack_core` by its name.
+ACK_TOP = """
+module roce_ack_rx (
+  input clk, rst, s_hdr_valid, output s_hdr_ready, input [15:0] s_udp_length, cfg_udp_port,
+  input s_tvalid, s_tlast, output s_tready, input [255:0] s_tdata, input [31:0] s_tkeep,
+  output m_bth_valid, m_aeth_valid, input m_bth_ready, m_aeth_ready,
+  output [7:0] m_bth_op_code, m_aeth_syndrome);
+  assign s_hdr_ready = cfg_udp_port == 4791;
+  ack_core core (.*);
+endmodule
+"""
+ACK_CORE = """`resetall `timescale 1ns / 1ps `default_nettype none
+module ack_core (
+  input wire clk, rst, s_tvalid, s_tlast, m_bth_ready, m_aeth_ready, input wire [255:0] s_tdata,
+  output wire s_tready, output reg m_bth_valid, m_aeth_valid,
+  output reg [7:0] m_bth_op_code, m_aeth_syndrome);
+  reg open;
+  assign s_tready = !m_bth_valid && !m_aeth_valid;
+  always @(posedge clk) begin
+    if (m_bth_ready) m_bth_valid <= 0;
+    if (m_aeth_ready) m_aeth_valid <= 0;
+    if (s_tvalid && s_tready) open <= !s_tlast;
+    if (s_tvalid && s_tready && !open) begin
+      {m_bth_valid, m_aeth_valid} <= {1'b1, s_tdata[7:0] == 8'h11};
+      {m_bth_op_code, m_aeth_syndrome} <= {s_tdata[7:0], s_tdata[103:96]};
+    end
+    if (rst) {open, m_bth_valid, m_aeth_valid} <= 0;
+  end
+endmodule
+"""
+FCS_STRIPPER = """
+module fcs_check (
+  input clk, rst, s_tvalid, s_tlast, m_tready, input [7:0] s_tdata,
+  output s_tready, m_tvalid, m_tlast, error_bad_fcs, output [7:0] m_tdata);
+  reg [31:0] held;
+  reg [3:0] full;
+  assign {s_tready, m_tvalid, m_tlast, m_tdata} =
+      {m_tready, s_tvalid && full[3], s_tlast, held[31:24]};
+  assign error_bad_fcs = 0;
+  always @(posedge clk) begin
+    if (s_tvalid && s_tready)
+      {held, full} <= {held[23:0], s_tdata, s_tlast ? 4'd0 : {full[2:0], 1'b1}};
+    if (rst) full <= 0;
+  end
+endmodule
+"""
+
+
 class CosimTest(unittest.TestCase):
     def setUp(self) -> None:
         folder = tempfile.TemporaryDirectory(prefix="it's a $folder ")
@@ -271,6 +319,54 @@ class DemoBug(CosimTest):
             "[[rtl_fault]]\nblock = 'parser'\nfile = 'parser.sv'\nfind = 'logic'\nreplace = ''\n")
         self.assertIn("s.toml:3: parser.sv has 'logic' more than once",
                       self.rnicsim("run", "s.toml", status=2).stderr)
+
+
+class Drafts(CosimTest):
+    def setUp(self) -> None:
+        super().setUp()
+        # Verilator takes a dollar sign in a path for an environment variable.
+        folder = tempfile.TemporaryDirectory(prefix="my rtl ")
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def draft(self, source: str) -> str:
+        (self.folder / "top.sv").write_text(source)
+        self.rnicsim("cosim", "--init", "draft.toml", "top.sv")
+        return (self.folder / "draft.toml").read_text()
+
+    def bound(self, binding: str, status: int = 0) -> str:
+        (self.folder / "block.toml").write_text(binding)
+        done = self.rnicsim("cosim", "block.toml", "--quick-build", "--seeds", "1", "-n", "200",
+                            status=status)
+        return done.stdout + done.stderr
+
+    def test_a_parser_with_a_handshake_for_each_header(self) -> None:
+        (self.folder / "ack_core.v").write_text(ACK_CORE)
+        draft = self.draft(ACK_TOP).replace('# "bth.opcode" = ["0x06..0x0b"]',
+                                            '"bth.opcode" = [0x04, 0x11]')
+        self.assertIn("PASS roce_ack_rx as parser", self.bound(draft))
+        self.assertIn("reset rst is bound as active low",
+                      self.bound(draft.replace('rst = "high"', 'rst = "low"'), 1))
+        self.assertRegex(self.bound(draft.replace('"aeth.syndrome"', '"aeth.msn"'), 2),
+                         r"block.toml:\d+: .*has 8 bits.*\n  its inputs: cfg_udp_port\[15:0\]")
+        self.assertIn("block.toml: limit 'frames'",
+                      self.bound(draft.replace('["good"]', '["fine"]'), 2))
+
+    def test_an_fcs_checker_is_told_which_frame_it_should_have_dropped(self) -> None:
+        draft = self.draft(FCS_STRIPPER)
+        self.assertIn('ignore = ["error_bad_fcs"]', draft)
+        self.assertRegex(self.bound(draft, 1), r"(?s)for a wrong FCS.*Shrunk.*bytes: wrong FCS")
+        draft = draft.replace("[limits]", '[limits]\nframes = ["good"]')
+        self.assertIn("PASS fcs_check as mac_rx", self.bound(draft))
+        self.assertRegex(self.bound(draft.replace('["none"]', '["pfc"]'), 1),
+                         r"(?s)for a pause frame.*Shrunk.*bytes: PFC, priorities")
+
+    def test_pause_levels_are_found_without_a_valid(self) -> None:
+        draft = self.draft("module pause_rx (input clk, rst, mcf_valid, output [7:0] rx_pfc_req);\n"
+                           "endmodule\n")
+        self.assertIn('block = "mac_rx"', draft)
+        self.assertIn('[paused.fields]\nrx_pfc_req = "priorities"', draft)
+        self.assertNotIn("\n[registers]", draft)
 
 
 if __name__ == "__main__":
