@@ -177,7 +177,7 @@ class ByteStream final : public StreamBase {
 template <class T>
 class ItemStream final : public StreamBase {
  public:
-  struct Item {
+  struct Item {  // NOLINT(bugprone-exception-escape): moving a small_vector never allocates
     Cycle cycle = 0;
     T value{};
   };

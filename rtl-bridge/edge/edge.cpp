@@ -5,11 +5,11 @@
 
 namespace rnicsim::rtl {
 
-ItemLayout ItemLayout::of(std::vector<std::pair<std::string, std::uint32_t>> widths) {
+ItemLayout ItemLayout::of(const std::vector<std::pair<std::string, std::uint32_t>>& widths) {
   std::uint32_t lsb = 0;
   for (const auto& [name, bits] : widths) lsb += bits;
   ItemLayout layout;
-  for (auto& [name, bits] : widths) layout.fields.push_back({std::move(name), lsb -= bits, bits});
+  for (const auto& [name, bits] : widths) layout.fields.push_back({name, lsb -= bits, bits});
   return layout;
 }
 

@@ -18,7 +18,7 @@ struct ItemLayout {
   std::vector<BitField> fields;
 
   /// From names and widths; works out each `lsb`.
-  static ItemLayout of(std::vector<std::pair<std::string, std::uint32_t>> widths);
+  static ItemLayout of(const std::vector<std::pair<std::string, std::uint32_t>>& widths);
 
   [[nodiscard]] std::uint32_t bits() const { return fields.front().lsb + fields.front().bits; }
   [[nodiscard]] std::uint32_t bytes() const { return (bits() + 7) / 8; }

@@ -97,12 +97,14 @@ class Events final : public Generator {
   Action retune(sim::Random& random) {
     until_retuning_ = 10 + random.below(60);
     Action action;
-    // One address more than there are registers.
-    for (std::uint32_t address = kAdditiveStep; address <= kRegisterCount; ++address) {
-      if (random.below(2) == 0) continue;
-      action.inputs.push_back(write({address, value_for(address, random)}));
+    while (action.inputs.empty()) {
+      // One address more than there are registers.
+      for (std::uint32_t address = kAdditiveStep; address <= kRegisterCount; ++address) {
+        if (random.below(2) == 0) continue;
+        action.inputs.push_back(write({address, value_for(address, random)}));
+      }
     }
-    return action.inputs.empty() ? next(random) : action;
+    return action;
   }
 
   std::uint32_t value_for(std::uint32_t address, sim::Random& random) const {

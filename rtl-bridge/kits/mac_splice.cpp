@@ -113,7 +113,7 @@ class MacSplice final : public sim::Block, private MacLogic {
  private:
   static constexpr sim::Cycle kAhead = MacClocks::kArbiterWords;
 
-  struct Due {
+  struct Due {  // NOLINT(bugprone-exception-escape): moving a Record never allocates
     sim::Cycle word = 0;
     std::uint32_t interface = 0;
     Record record;
