@@ -42,6 +42,19 @@ void check_fits_system(const Design& design) {
   }
 }
 
+/// The model cannot stand in for a cache on the requests that its limits rule out.
+void check_cache_holds(const Design& design) {
+  if (design.kit().rules().name != "qp_cache") return;
+  const auto is_hold = [](const std::string& kind) { return sim::lower_case(kind) == "hold"; };
+  for (const auto& [key, values] : design.limits().allowed) {
+    if (!key.ends_with("kind") || std::ranges::any_of(values, is_hold)) continue;
+    throw sim::InputError(
+        fmt::format("{}: a NIC holds and releases its contexts, which the limit '{}' rules out, so "
+                    "this cache runs on the bench alone",
+                    design.built().binding.path, key));
+  }
+}
+
 }  // namespace
 
 class Cosim::Factory final : public BlockFactory, Site {
@@ -125,6 +138,7 @@ class Cosim::Factory final : public BlockFactory, Site {
       if (!names_binding(path)) continue;
       const Design design = Design::load(path, nic_).front();
       check_fits_system(design);
+      check_cache_holds(design);
       if (!designs_.emplace(design.kit().rules().name, design).second) {
         throw sim::InputError(fmt::format("{}: another binding already stands for {}", path,
                                           design.kit().rules().name));

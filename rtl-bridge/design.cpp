@@ -7,6 +7,7 @@
 #include "model/nic/nic_params.h"
 #include "rtl-bridge/binding/port_names.h"
 #include "rtl-bridge/dut_state.h"
+#include "traces/text/document.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -83,13 +84,42 @@ void note_resets(Built& built) {
   }
 }
 
-void check_limits(const Built& built, const NicParams& params) {
-  if (built.binding.limits.allowed.empty()) return;
+/// Why no stimulus can keep to `limits`; empty if one can.
+std::string objection_to(const Limits& limits, const Built& built, const NicParams& params) {
   try {
-    (void)built.kit.make_generator(params, built.binding.limits);
+    (void)built.kit.make_generator(params, limits);
+    return "";
   } catch (const sim::InputError& error) {
-    throw sim::InputError(built.binding.path + ": " + error.what());
+    return error.what();
   }
+}
+
+/// Takes the file's limits one by one, since some are wrong only together with earlier ones.
+std::string place_of(const std::string& objection, const Built& built, const NicParams& params) {
+  constexpr std::string_view kTable = "limits.";
+  const std::string& path = built.binding.path;
+  const Limits& all = built.binding.limits;
+  Limits so_far{.beat_bytes = all.beat_bytes};
+  if (objection_to(so_far, built, params) == objection) return path;
+  const Document document = parse_document(read_text_file(path), path, {"setup"});
+  for (const Entry& entry : document.top.entries) {
+    if (!entry.key.starts_with(kTable)) continue;
+    const std::string key = entry.key.substr(kTable.size());
+    if (key == "length_multiple") so_far.length_multiple = all.length_multiple;
+    if (key == "min_length") so_far.min_length = all.min_length;
+    if (key == "max_length") so_far.max_length = all.max_length;
+    if (all.allowed.contains(key)) so_far.allowed[key] = all.allowed.at(key);
+    if (objection_to(so_far, built, params) == objection) return entry.place;
+  }
+  return path;
+}
+
+void check_limits(const Built& built, const NicParams& params) {
+  const Limits& limits = built.binding.limits;
+  if (limits.allowed.empty() && limits.min_length == 0 && limits.max_length == UINT32_MAX) return;
+  const std::string objection = objection_to(limits, built, params);
+  if (objection.empty()) return;
+  throw sim::InputError(place_of(objection, built, params) + ": " + objection);
 }
 
 void note_warnings(Built& built) {

@@ -97,7 +97,17 @@ void RtlBlock::fail_as_hung(sim::Cycle cycle) const {
   const Place place = stuck != all_.end() ? (*stuck)->place() : Place{state_->subject};
   if (!binding_.is_reference() && exchange_) {
     if (const auto owed = exchange_->scoreboard().owed()) {
-      fail(owed->place, cycle, owed->field, owed->expected, silence);
+      // A block that has taken all its inputs may just have nothing to say about one.
+      const Edge& edge = streams_.edge();
+      const bool may_drop = !edge.interfaces[edge.index_of(owed->place.interface)].judged ||
+                            state_->design.built().open_loop;
+      fail(owed->place, cycle, owed->field, owed->expected,
+           stuck != all_.end() || !may_drop
+               ? silence
+               : fmt::format(
+                     "no transfer for {} cycles: either the RTL dropped that transaction, "
+                     "or it hangs. If it is meant to drop it, say when with absent_if in [{}]",
+                     still_cycles_, owed->place.interface));
     }
     if (stuck != all_.end()) fail(place, cycle, "ready", "1", "0, and " + silence);
     for (const Transactor* transactor : all_) transactor->finish(cycle);

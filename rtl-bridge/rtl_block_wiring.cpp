@@ -120,10 +120,17 @@ void RtlBlock::make_exchange() {
       feed_shadow(transaction);
     announce(transaction);
   };
-  exchange_.emplace(
-      Exchange::Setting{*this, state_->subject, streams_,
-                        state_->design.kit().rules().predictor(state_->design.geometry()),
-                        state_->options.scoreboard, state_->tally, pass_on, input_open});
+  // The predictor is told of the judged outputs that nothing gives, so that it awaits none there.
+  Geometry geometry = state_->design.geometry();
+  for (std::uint32_t index = 0; index < streams_.edge().interfaces.size(); ++index) {
+    const Interface& interface = streams_.edge().interfaces[index];
+    if (interface.judged && instance_.wiring(index) == nullptr && !wants_model(index)) {
+      geometry["without " + interface.name] = 1;
+    }
+  }
+  exchange_.emplace(Exchange::Setting{
+      *this, state_->subject, streams_, state_->design.kit().rules().predictor(geometry),
+      state_->options.scoreboard, state_->tally, pass_on, input_open});
 }
 
 void RtlBlock::join_lockstep(std::uint32_t index) {

@@ -20,6 +20,16 @@ std::string attribute(const std::string& key, std::string_view name) {
   return key.substr(start, key.find('\001', start) - start);
 }
 
+/// Verilator writes an odd byte as %C3, or where char is signed as %FFFFFFC3.
+std::string unescaped(std::string text) {
+  for (std::size_t at = 0; (at = text.find('%', at)) != std::string::npos; ++at) {
+    const std::size_t digits = text.compare(at + 1, 6, "FFFFFF") == 0 ? 8 : 2;
+    const std::uint64_t code = std::strtoull(text.substr(at + 1, digits).c_str(), nullptr, 16);
+    if (code != 0) text.replace(at, 1 + digits, 1, static_cast<char>(code));
+  }
+  return text;
+}
+
 /// File, line, remark and column.
 using Spot = std::tuple<std::string, std::uint64_t, std::string, std::string>;
 
@@ -29,7 +39,7 @@ std::map<Spot, std::uint64_t> spots_of(const Counts& points, bool toggles) {
     const std::string page = attribute(key, "page");
     if (toggles ? page.starts_with("v_toggle")
                 : page.starts_with("v_line") || page.starts_with("v_branch")) {
-      const std::filesystem::path file = attribute(key, "f");
+      const std::filesystem::path file = unescaped(attribute(key, "f"));
       spots[{file.lexically_normal().string(),
              std::strtoull(attribute(key, "l").c_str(), nullptr, 10), attribute(key, "o"),
              attribute(key, "n")}] += count;

@@ -47,7 +47,7 @@ class Reader {
     for (const BusBinding& bus : binding_.buses) add_bus(bus);
     check_something_is_compared();
     if (binding_.limits.min_length > binding_.limits.max_length) {
-      throw sim::InputError(document_.name + ": limits.min_length is above limits.max_length");
+      document_.top.find("limits.min_length")->refuse("is above limits.max_length");
     }
     binding_.hang_cycles = std::max(binding_.hang_cycles, binding_.quiet_cycles + 1);
     binding_.arguments = sources_.arguments();

@@ -49,6 +49,26 @@ def with_fault(name: str, number: int, *changes: tuple[str, str]) -> str:
     return example(name, ("fault = 0", f"fault = {number}"), *changes)
 
 
+def without(binding: str, *tables: str) -> str:
+    starts = tuple(f"[{table}" for table in tables)
+    return "".join(part for part in re.split(r"(?m)^(?=\[)", binding)
+                   if not part.startswith(starts))
+
+
+def half_of_axi_dma(reads: bool) -> tuple[str, str]:
+    """The source and the binding of an engine that has the ports of one direction only."""
+    source = (HERE / "axi_dma" / "axi_dma.sv").read_text()
+    head, body = source.split("\n);\n")
+    other = "write_|m_axi_(aw|w|b)" if reads else "read_|m_axi_(ar|r)"
+    inner = re.findall(rf"(?m)^ +\w+ +(logic .*\b(?:{other})\w*),?$", head)
+    head = re.sub(rf"(?m)^.*\b({other}).*\n?", "", head).rstrip(",\n")
+    source = head + "\n);\n" + "".join(f"{port[0]};\n" for port in inner) + body
+    binding = (HERE / "axi_dma" / "axi_dma.toml").read_text()
+    binding = without(binding, "request.side", "write_" if reads else "read_")
+    binding = edited(binding, ('"0..1"', "0" if reads else "1"), ('when = "kind == 0"', ""))
+    return source, binding if reads else edited(binding, ("read_desc", "write_desc"))
+
+
 class BusTest(unittest.TestCase):
     def setUp(self) -> None:
         folder = tempfile.TemporaryDirectory()
@@ -80,6 +100,27 @@ class BusTest(unittest.TestCase):
     def test_axi_dma(self) -> None:
         self.passes(example("axi_dma"))
         self.passes(example("axi_dma", ("narrow = 0", "narrow = 1")))
+
+    def test_an_axi_dma_that_only_reads_or_only_writes(self) -> None:
+        for reads, fault, pattern in [(True, 3, "field byte 9 of read"), (False, 1, "new bytes")]:
+            source, binding = half_of_axi_dma(reads)
+            (self.folder / "axi_dma.sv").write_text(source)
+            self.passes(binding, "--quick-build")
+            silent = without(binding, "read_status", "write_status")
+            self.passes(silent, "--quick-build")
+            self.fails(pattern, edited(silent, ("fault = 0", f"fault = {fault}")), "--quick-build")
+
+    def test_a_dma_without_a_status_still_owes_the_rest(self) -> None:
+        self.passes(without(example("axi_dma"), "read_status"))
+        self.passes(without(example("axi_dma"), "write_status"))
+        self.fails("the status of write.*hangs", without(with_fault("axi_dma", 4), "read_status"))
+        mute = example("axi_dma", ('"read_data_tvalid"', '"read_data_tvalid & !m_axi_rvalid"'))
+        self.fails("the data of read.*hangs", without(mute, "read_status"))
+
+    def test_a_nic_refuses_blocks_that_do_too_little(self) -> None:
+        for name, pattern in [("axi_dma", "without interface fetch"), ("axi_cache", "bench alone")]:
+            (self.folder / "block.toml").write_text(example(name))
+            self.check(2, pattern, "run", "demo", "--rtl", "block.toml", *SMALL_CACHE)
 
     def test_an_axi_lite_master(self) -> None:
         self.passes(example("axi_dma", ('"axi4"\nin_order = true', '"axi4-lite"'),

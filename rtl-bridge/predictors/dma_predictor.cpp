@@ -23,6 +23,10 @@ bool overlaps(const Request& request, std::uint64_t address, std::uint64_t bytes
 
 class DmaPredictor final : public Predictor {
  public:
+  explicit DmaPredictor(const Geometry& geometry)
+      : reports_reads_(!geometry.contains("without read_status")),
+        reports_writes_(!geometry.contains("without write_status")) {}
+
   void input(const Transaction& taken, Expected& /*expected*/) override {
     const std::uint8_t* record = taken.bytes.data();
     switch (taken.interface) {
@@ -107,7 +111,20 @@ class DmaPredictor final : public Predictor {
     open_.push_back(std::make_shared<Transfer>(request));
     open_.back()->may_fail = !link_.bus_master();
     ++slots_[request.channel];
+    if (!is_reported(request)) end_unreported(open_.back());
     match_write_data();
+  }
+
+  [[nodiscard]] bool is_reported(const Request& request) const {
+    if (request.kind != kRead) return reports_writes_;
+    return reports_reads_ || (request.length == 0 && reports_writes_);
+  }
+
+  /// Only its bytes are due then, and a read has no way to say that it failed.
+  void end_unreported(const Shared& transfer) {
+    transfer->has_status = true;
+    transfer->failed = transfer->request.kind == kRead;
+    if (transfer->finished()) open_.pop_back();
   }
 
   Verdict free_slot(std::uint64_t channel) {
@@ -308,6 +325,8 @@ class DmaPredictor final : public Predictor {
     return {};
   }
 
+  bool reports_reads_;
+  bool reports_writes_;
   LinkRules link_;
   std::list<Shared> open_;  // oldest first
   std::map<std::uint64_t, std::int64_t> slots_;
@@ -320,8 +339,8 @@ class DmaPredictor final : public Predictor {
 
 }  // namespace
 
-std::unique_ptr<Predictor> make_predictor(const Geometry& /*geometry*/) {
-  return std::make_unique<DmaPredictor>();
+std::unique_ptr<Predictor> make_predictor(const Geometry& geometry) {
+  return std::make_unique<DmaPredictor>(geometry);
 }
 
 }  // namespace rnicsim::rtl::dma

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <set>
@@ -10,6 +12,7 @@
 #include "model/sim/error.h"
 #include "model/sim/output_file.h"
 #include "model/sim/random.h"
+#include "rtl-bridge/verilate/plain_paths.h"
 #include "rtl-bridge/verilate/subprocess.h"
 
 namespace rnicsim::rtl {
@@ -72,17 +75,11 @@ std::string version_of(const std::string& tool) {
   return versions.at(tool);
 }
 
-std::string as_literal(const std::string& text) {
-  std::string literal = "\"";
-  for (const char letter : text) {
-    literal += fmt::format("\\{:03o}", static_cast<unsigned char>(letter));
-  }
-  return literal + "\"\n";
-}
+std::string as_literal(const std::string& text) { return "\"" + escaped_for_cpp(text) + "\"\n"; }
 
 /// Verilator 5.006 takes the rest of the line for a part of a `timescale, and formatters put other
 /// directives there. Writes a copy without it, whose lines keep their names, if `source` needs one.
-bool write_readable(const fs::path& source, const fs::path& copy) {
+bool write_readable(const fs::path& source, const fs::path& copy, PlainPaths& paths) {
   std::string text = read_text(source);
   bool changed = false;
   for (std::size_t at = 0; (at = text.find("`timescale", at)) != std::string::npos; ++at) {
@@ -93,12 +90,12 @@ bool write_readable(const fs::path& source, const fs::path& copy) {
   }
   if (!changed) return false;
   fs::create_directories(copy.parent_path());
-  write_text(copy, fmt::format("`line 1 \"{}\" 0\n{}", source.string(), text));
+  write_text(copy, fmt::format("`line 1 \"{}\" 0\n{}", paths.plain(source.string()), text));
   return true;
 }
 
 /// `arguments` with such copies in place of sources, and ahead of the folders that are searched.
-Words readable(const Words& arguments, const fs::path& work) {
+Words readable(const Words& arguments, const fs::path& work, PlainPaths& paths) {
   static const std::set<fs::path> kExtensions{".v", ".sv", ".vh", ".svh"};
   Words words;
   for (const std::string& argument : arguments) {
@@ -107,18 +104,18 @@ Words readable(const Words& arguments, const fs::path& work) {
     const std::string copy = "./" + hash_of({argument}) + path.extension().string();
     std::error_code error;
     if (path.is_absolute() && fs::is_regular_file(path, error)) {
-      words.push_back(write_readable(path, work / copy) ? copy : argument);
+      words.push_back(write_readable(path, work / copy, paths) ? copy : paths.plain(argument));
       continue;
     }
     if (path.is_absolute() && (include || (!words.empty() && words.back() == "-y"))) {
       for (const auto& entry : fs::directory_iterator(path, error)) {
         if (kExtensions.contains(entry.path().extension()) && entry.is_regular_file(error)) {
-          write_readable(entry.path(), work / copy / entry.path().filename());
+          write_readable(entry.path(), work / copy / entry.path().filename(), paths);
         }
       }
       if (fs::exists(work / copy)) words.insert(words.end() - (include ? 0 : 1), "-I" + copy);
     }
-    words.push_back(argument);
+    words.push_back(paths.plain(argument));
   }
   return words;
 }
@@ -155,6 +152,14 @@ std::string hash_of(const Words& words) {
   return fmt::format("{:016x}", hash);
 }
 
+std::string escaped_for_cpp(const std::string& text) {
+  std::string escaped;
+  for (const char letter : text) {
+    escaped += fmt::format("\\{:03o}", static_cast<unsigned char>(letter));
+  }
+  return escaped;
+}
+
 Toolchain::Toolchain(std::string verilator, BuildCache cache, std::string launcher)
     : verilator_(std::move(verilator)),
       compiler_(fs::exists(RNICSIM_COMPILER) ? RNICSIM_COMPILER : "c++"),
@@ -168,7 +173,21 @@ Words Toolchain::flags_for(const BuildSpec& spec) {
 
 std::string Toolchain::preprocessed(const BuildSpec& spec) const {
   // An error is left for the build to report, without the text around it.
-  return run_program(Words{verilator_, "-E", "-Wno-fatal"} + spec.arguments).output;
+  Words command{verilator_, "-E", "-Wno-fatal"};
+  if (std::ranges::none_of(spec.arguments, PlainPaths::is_needed_for)) {
+    return run_program(command + spec.arguments).output;
+  }
+  std::error_code error;
+  std::string folder = fs::temp_directory_path(error) / "rnicsim-links-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) {
+    throw sim::InputError(
+        fmt::format("cannot {}: cannot make a folder such as {}", purpose_of(spec), folder));
+  }
+  PlainPaths paths(folder);
+  for (const std::string& argument : spec.arguments) command.push_back(paths.plain(argument));
+  std::string text = run_program(command, folder).output;
+  fs::remove_all(folder, error);
+  return text;
 }
 
 std::string Toolchain::verilate(const BuildSpec& spec, const fs::path& work) const {
@@ -178,7 +197,15 @@ std::string Toolchain::verilate(const BuildSpec& spec, const fs::path& work) con
     write_text(work / file.name, file.text);
     if (!file.name.ends_with(".svh")) command.push_back("./" + file.name);
   }
-  return run(command + readable(spec.arguments, work), work, purpose_of(spec));
+  PlainPaths paths(work);
+  command = command + readable(spec.arguments, work, paths);
+  try {
+    const std::string warnings = run(command, work, purpose_of(spec));
+    paths.restore_in_code(work / "generated");
+    return paths.restored(warnings);
+  } catch (const sim::InputError& error) {
+    throw sim::InputError(paths.restored(error.what()));
+  }
 }
 
 // From the lines like `VL_INW(&data_i,511,0,16);` of Verilator's header.

@@ -14,6 +14,8 @@ using Words = std::vector<std::string>;
 
 Words operator+(Words left, const Words& right);
 std::string hash_of(const Words& words);
+/// `text` as it may stand between the quotes of a string literal.
+std::string escaped_for_cpp(const std::string& text);
 
 class Toolchain {
  public:

@@ -117,6 +117,40 @@ module fcs_check (
   end
 endmodule
 """
+# Passes frames of one beat on as they are, unless `mode` says otherwise.
+RELAY = """module relay (
+  input clk, rst, s_valid, s_last, s_bad, m_ready, input [1:0] mode, input [1023:0] s_data,
+  output s_ready, m_valid, m_last, m_bad, output [1023:0] m_data);
+  `include "relay.svh"
+  assign {s_ready, m_last, m_bad, m_data} = {m_ready, s_last, s_bad, s_data};
+  assign m_valid = s_valid && mode != DropsAll && !(s_bad && mode == DropsMarked);
+  always @(posedge clk) if (!rst && s_valid && mode == Stops) $stop;
+endmodule
+"""
+RELAY_MODES = "localparam [1:0] DropsMarked = 1, Stops = 2, DropsAll = 3;\n"
+RELAY_BINDING = """format = 1
+block = "icrc_check"
+top = "relay"
+sources = ["*.sv"]
+verilator_flags = ["-Wall"]
+lint = "fatal"
+clock = "clk"
+resets = { rst = "high" }
+tie = { mode = 0 }
+[limits]
+max_length = 0
+frames = ["good"]
+[in]
+valid = "s_valid"
+ready = "s_ready"
+data = "s_data"
+last = "s_last"
+bad = "s_bad"
+[out]
+valid = "m_valid"
+ready = "m_ready"
+fields = { m_bad = "bad" }
+"""
 
 
 class CosimTest(unittest.TestCase):
@@ -322,13 +356,6 @@ class DemoBug(CosimTest):
 
 
 class Drafts(CosimTest):
-    def setUp(self) -> None:
-        super().setUp()
-        # Verilator takes a dollar sign in a path for an environment variable.
-        folder = tempfile.TemporaryDirectory(prefix="my rtl ")
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-
     def draft(self, source: str) -> str:
         (self.folder / "top.sv").write_text(source)
         self.rnicsim("cosim", "--init", "draft.toml", "top.sv")
@@ -349,8 +376,8 @@ class Drafts(CosimTest):
                       self.bound(draft.replace('rst = "high"', 'rst = "low"'), 1))
         self.assertRegex(self.bound(draft.replace('"aeth.syndrome"', '"aeth.msn"'), 2),
                          r"block.toml:\d+: .*has 8 bits.*\n  its inputs: cfg_udp_port\[15:0\]")
-        self.assertIn("block.toml: limit 'frames'",
-                      self.bound(draft.replace('["good"]', '["fine"]'), 2))
+        self.assertRegex(self.bound(draft.replace('["good"]', '["fine"]'), 2),
+                         r"block.toml:\d+: limit 'frames'")
 
     def test_an_fcs_checker_is_told_which_frame_it_should_have_dropped(self) -> None:
         draft = self.draft(FCS_STRIPPER)
@@ -367,6 +394,54 @@ class Drafts(CosimTest):
         self.assertIn('block = "mac_rx"', draft)
         self.assertIn('[paused.fields]\nrx_pfc_req = "priorities"', draft)
         self.assertNotIn("\n[registers]", draft)
+
+
+class Relay(CosimTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.folder /= "100% süß"
+        self.folder.mkdir()
+        self.environment["folder"] = "elsewhere"  # which Verilator would put into the path
+        self.source = self.folder.resolve() / "relay.sv"
+        self.source.write_text(RELAY)
+        (self.folder / "relay.svh").write_text(RELAY_MODES)
+
+    def bound(self, status: int, *changes: tuple[str, str], flags: tuple[str, ...] = ()) -> str:
+        binding = RELAY_BINDING
+        for before, after in changes:
+            self.assertIn(before, binding)
+            binding = binding.replace(before, after)
+        (self.folder / "block.toml").write_text(binding)
+        done = self.rnicsim("cosim", "block.toml", "--quick-build", "--seeds", "1", "-n", "50",
+                            "--no-diagnosis", *flags, status=status)
+        return done.stdout + done.stderr
+
+    def test_messages_about_a_binding(self) -> None:
+        for line, before, after in [
+            ("12: limit 'frames'", '"good"', '"fine"'),
+            ("11: unknown limit 'colour'", "max_length", "colour"),
+            ("11: the limits allow no payload", "max_length = 0", "min_length = 5000"),
+            ("12: limits.min_length", 'frames = ["good"]', "min_length = 1"),
+            ("13: the limits allow no payload", "max_length = 0",
+             "max_length = 7\nlength_multiple = 4\nmin_length = 5"),
+        ]:
+            self.assertIn(f"block.toml:{line}", self.bound(2, (before, after)))
+
+        self.assertRegex(self.bound(1, ("mode = 0", "mode = 3")),
+                         r"either the RTL dropped that transaction.*absent_if in \[out\]")
+        self.bound(0, ("mode = 0", "mode = 1"), ('"good"', '"good", "marked"'),
+                   ("[out]", '[out]\nabsent_if = "bad"'))
+
+    def test_a_path_with_a_space_and_a_dollar_sign_stays_whole(self) -> None:
+        coverage = ("--coverage",)
+        self.assertIn(f"{self.source}:3 m_bad", self.bound(0, flags=coverage))
+        self.assertIn(f"{self.source}:7: $stop",
+                      self.bound(1, ("mode = 0", "mode = 2"), flags=coverage))
+        # An edit of an include is noticed, too.
+        (self.folder / "relay.svh").write_text(RELAY_MODES + "wire broken = ;\n")
+        self.assertIn(f"%Error: {self.source}h:2:", self.bound(2, flags=coverage))
+        self.source.rename(self.folder / "my relay.sv")
+        self.assertIn(f"{self.source.parent}/my relay.sv:", self.bound(2))
 
 
 if __name__ == "__main__":
