@@ -19,3 +19,8 @@ endif()
 
 add_subdirectory(bench)
 add_subdirectory(examples)
+
+if(RNICSIM_TESTS AND RNICSIM_VERILATOR)
+  add_test(NAME mutants COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/mutation/mutate.py"
+           $<TARGET_FILE:rnicsim> parser qp_cache dcqcn --per-block 2 -j 1)
+endif()

@@ -31,11 +31,12 @@ void for_each_signal(const std::string& scope, const PinBank::Port& port, Visit 
 std::vector<WaveSignal> Waveform::signals_of(const std::string& scope, const PinBank& bank) {
   std::vector<WaveSignal> signals;
   for (const PinBank::Port& port : bank.ports()) {
-    for_each_signal(scope, port,
-                    [&](const std::string& path, const std::string& name, std::uint32_t bits,
-                        std::uint32_t /*lsb*/) {
-                      signals.push_back({port.group, path + "." + name, bits});
-                    });
+    for_each_signal(
+        scope, port,
+        [&](const std::string& path, const std::string& name, std::uint32_t bits,
+            std::uint32_t /*lsb*/) {
+          signals.push_back({port.group, std::string(path).append(".").append(name), bits});
+        });
   }
   std::ranges::stable_sort(signals, {}, &WaveSignal::group);
   return signals;

@@ -77,7 +77,8 @@ Comparison parse_comparison(std::string_view text) {
   if (word == "in-order" || word == "in order") return {Mode::kInOrder};
   if (word == "per-qp" || word == "per qp") return {Mode::kPerQp};
   constexpr std::string_view kLatency = "latency";
-  if (!word.starts_with(kLatency) || word == kLatency) {
+  if (!word.starts_with(kLatency) || word == kLatency ||
+      std::isdigit(static_cast<unsigned char>(word[kLatency.size()])) != 0) {
     throw sim::InputError(fmt::format(
         "unknown comparison '{}'; choose from exact, latency MOST, latency LEAST..MOST, in-order "
         "and per-qp",

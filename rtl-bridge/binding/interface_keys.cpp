@@ -153,6 +153,8 @@ class Reader {
     const int sizes = given(ports_.keep) + given(ports_.count) + given(ports_.empty);
     const bool stream = packets_ && given(ports_.data);
     require(given(ports_.data) || !main.fields.empty(), "needs data, or ports under fields");
+    require(!output_ || ports_.icrc != Trailer::kZeros || ports_.fcs != Trailer::kAppended,
+            "an output cannot have both icrc = zeros and an FCS");
     require(given(main.valid) || !(packets_ || given(main.ready) || !sides_.empty()),
             "needs valid");
     require(!stream || given(ports_.last), "a stream needs last");

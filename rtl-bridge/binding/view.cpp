@@ -95,6 +95,18 @@ bool View::whole() const {
 
 std::vector<std::string> View::unmapped_fields() const {
   std::vector<std::string> names;
+  if (packets_ && interface_.direction == Interface::Direction::kOutput) {
+    const auto add_if = [&](bool left_out, const char* name) {
+      const auto carries = [name](const Term& term) { return term.name() == name; };
+      if (left_out && std::ranges::none_of(terms_, carries)) names.emplace_back(name);
+    };
+    const bool has_fcs = interface_.content == Interface::Content::kFrameWithFcs;
+    const bool has_icrc = has_fcs || interface_.content == Interface::Content::kFrameWithIcrc;
+    add_if(!has_bad_ && binding_.absent_if.text.empty(), "bad");
+    add_if(has_icrc && (binding_.icrc == Trailer::kAbsent || binding_.icrc == Trailer::kZeros),
+           "icrc");
+    add_if(has_fcs && binding_.fcs == Trailer::kAbsent, "fcs");
+  }
   if (has_data_) return names;
   for (const BitField& field : interface_.layout.fields) {
     // An IPv4 address is the low end of the 128 bits.

@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
+#include <iomanip>
 #include <set>
+#include <sstream>
 
 #include "rtl-bridge/verilate/toolchain.h"
 
@@ -23,14 +26,34 @@ std::string stem_of(const BuildSpec& spec) {
   return fmt::format("{}-{}", fs::path(spec.top).filename().string(), hash_of(inputs));
 }
 
+/// The preprocessor's output lacks what is included by a module that is found by its name.
+void add_includes(const std::vector<fs::path>& folders, std::set<fs::path>& files) {
+  constexpr std::string_view kInclude = "`include";
+  for (std::vector<fs::path> open(files.begin(), files.end()); !open.empty();) {
+    const std::string text = read_text(open.back());
+    open.pop_back();
+    for (std::size_t at = 0; (at = text.find(kInclude, at)) != std::string::npos; ++at) {
+      std::string name;
+      std::istringstream(text.substr(at + kInclude.size(), PATH_MAX)) >> std::quoted(name);
+      for (const fs::path& folder : folders) {
+        std::error_code error;
+        const fs::path found = fs::canonical(folder / name, error);
+        if (fs::is_regular_file(found, error) && files.insert(found).second) open.push_back(found);
+      }
+    }
+  }
+}
+
 /// The files that the arguments name, and those that Verilator may pick from their folders.
 std::set<fs::path> files_of(const BuildSpec& spec) {
   std::set<fs::path> files;
+  std::vector<fs::path> folders;
   for (const std::string& argument : spec.arguments) {
     const fs::path path = argument.substr(argument.starts_with("-I") ? 2 : 0);
     std::error_code error;
     if (!path.is_absolute()) continue;
     if (fs::is_regular_file(path, error)) files.insert(path);
+    if (fs::is_directory(path, error)) folders.push_back(path);
     for (const auto& entry : fs::directory_iterator(path, error)) {
       const fs::path extension = entry.path().extension();
       if ((extension == ".v" || extension == ".sv") && entry.is_regular_file(error)) {
@@ -38,6 +61,7 @@ std::set<fs::path> files_of(const BuildSpec& spec) {
       }
     }
   }
+  add_includes(folders, files);
   return files;
 }
 

@@ -65,7 +65,8 @@ class Latency(AnalysisTest):
                      "send_bw -s 16K -n 100 -b", "read_bw -s 16K -n 100 -q 2 --warmup 20%",
                      "write_bw -c UC -n 30", "write_bw -n 40 --loopback", "send_bw -n 64 -l 8 -e",
                      "read_bw -n 60 --set link.loss=0.01 -u 8", "read_lat -n 9 --set pcie.gen=6",
-                     "write_bw -s 512 -q 40 --qp-pattern zipf --messages 900 --warmup 25%"]:
+                     "write_bw -s 512 -q 40 --qp-pattern zipf --messages 900 --warmup 25%",
+                     "write_bw -s 4K --outstanding 32 --messages 900 --warmup 25%"]:
             with self.subTest(line):
                 run = self.perftest(line)
                 period, = run["analysis"]["periods"]

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "testbench/workloads/request_source.h"
+
 namespace rnicsim::analysis {
 namespace {
 
@@ -22,7 +24,8 @@ FlowLatency::FlowLatency(const testbench::Flow& flow, Tracker& tracker)
     : flow_(flow),
       tracker_(tracker),
       ping_pong_(is_latency(flow.spec().test) && flow.spec().two_way() &&
-                 !flow.spec().scheduled() && flow.spec().client != flow.spec().server) {}
+                 !flow.spec().scheduled() && flow.spec().client != flow.spec().server),
+      steady_(flow.spec().scheduled() && measures_steady_state(flow.spec())) {}
 
 void FlowLatency::posted(std::uint32_t host, std::uint32_t qpn, sim::Time began) {
   if (!ping_pong_ || !measuring()) return;
@@ -40,7 +43,12 @@ void FlowLatency::answer_ping(sim::Time time) {
 
 void FlowLatency::ended(const Journey& journey) {
   if (ping_ && ping_->host == journey.host) ping_->completed = journey;
-  if (journey.has(kPoll) && journey.ends[kPoll] > warm_at_) add(to_completion_, journey, kPoll);
+  if (!journey.has(kPoll)) return;
+  const sim::Time polled = journey.ends[kPoll];
+  if (steady_) last_poll_ = polled;
+  const bool timed =
+      steady_ ? polled > warm_at_ && polled <= cooling_at_ : journey.began >= warm_at_;
+  if (timed) add(to_completion_, journey, kPoll);
 }
 
 void FlowLatency::end(const testbench::SizeResult* result, std::vector<Breakdown>& into) {

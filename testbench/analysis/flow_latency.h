@@ -17,7 +17,10 @@ class FlowLatency {
   [[nodiscard]] const testbench::Flow& flow() const { return flow_; }
   [[nodiscard]] bool measuring() const { return warm_at_ != sim::kNever; }
 
+  [[nodiscard]] sim::Time last_poll() const { return last_poll_; }
+
   void begin(sim::Time now) { warm_at_ = now; }
+  void cool(sim::Time now) { cooling_at_ = now; }
   void posted(std::uint32_t host, std::uint32_t qpn, sim::Time began);
   void ended(const Journey& journey);
   /// Adds its breakdowns to `into`. `result` is null if the run broke off.
@@ -35,7 +38,10 @@ class FlowLatency {
   const testbench::Flow& flow_;
   Tracker& tracker_;
   bool ping_pong_;
+  bool steady_;
   sim::Time warm_at_ = sim::kNever;
+  sim::Time cooling_at_ = sim::kNever;
+  sim::Time last_poll_ = 0;
   std::optional<Ping> ping_;
   Breakdown to_completion_;
   Breakdown one_way_;

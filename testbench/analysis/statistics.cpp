@@ -45,6 +45,7 @@ void Statistics::watch(testbench::Flow& flow, Tracker& tracker) {
     // perftest's loops post their receives first, and measure from the first request.
     if (spec.scheduled()) open(wheel_.now());
   });
+  flow.on_cooling.listen([this, &latency] { latency.cool(wheel_.now()); });
   flow.on_result.listen(
       [this, &latency](const testbench::SizeResult& result) { end(latency, &result); });
 }
@@ -70,7 +71,9 @@ void Statistics::end(FlowLatency& flow, const testbench::SizeResult* result) {
   if (!flow.measuring()) return;
   open(wheel_.now());
   flow.end(result, period_->latency);
-  period_->end = std::max(period_->end, result != nullptr ? result->end : wheel_.now());
+  // The loads go on counting while a flow drains, which a steady window leaves out.
+  period_->end =
+      std::max({period_->end, flow.last_poll(), result != nullptr ? result->end : wheel_.now()});
   const testbench::FlowSpec& spec = flow.flow().spec();
   for (const std::uint32_t host : {spec.client, spec.server}) qps_[host] -= spec.qps;
   if (--measuring_ != 0) return;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <sstream>
 
@@ -139,7 +140,13 @@ int regress(const CosimRequest& request, const testbench::Scenario& profile, Out
 
   std::vector<CosimResult> results;
   std::string error;
+  std::map<std::string, unsigned> uses_of_top;
   for (const CosimTarget& target : all_targets(request, profile.settings.nic)) {
+    // Failure files are named after the top module, which several bindings may share.
+    const unsigned use = ++uses_of_top[std::string(target.design.top())];
+    const std::string& folder = request.regression.failure_folder;
+    options.failure_folder =
+        use == 1 || folder.empty() ? folder : fmt::format("{}/{}", folder, use);
     rtl::Regression run = rtl::run_regression(target.design, profile.settings.nic, options);
     std::string command = reproduce_command(request, target, run);
     results.push_back({std::move(run), std::move(command), request.holes_fail});

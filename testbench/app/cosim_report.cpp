@@ -135,6 +135,7 @@ std::string CosimResult::error() const {
   for (const rtl::SeedResult& seed : regression.seeds) {
     if (seed.failure) return seed.failure->message;
   }
+  if (holes_fail && regression.bins.empty()) return "--fail-on-holes: a saved case counts no bins";
   const std::size_t holes = rtl::covered_bins(regression.bins).holes.size();
   if (!holes_fail || holes == 0) return "";
   return fmt::format("{} has {} not hit", regression.design.top(), counted(holes, "bin"));

@@ -199,7 +199,10 @@ void SystemRtl::note(const sim::CheckFailure& failure, const testbench::System& 
 std::string SystemRtl::diagnose() const {
   if (!mismatch_ || !request_.diagnosis || !scenario_.settings.cosim.scoreboard) return "";
   try {
-    const std::string module = mismatch_->subject.substr(mismatch_->subject.rfind('.') + 1);
+    std::string module = mismatch_->subject.substr(mismatch_->subject.rfind('.') + 1);
+    // A NIC's second mac_tx is mac_tx_2.
+    if (std::isdigit(static_cast<unsigned char>(module.back())) != 0)
+      module.erase(module.rfind('_'));
     // A binding takes its module from the reference RTL.
     std::vector<std::string> names = options_.rtl_blocks;
     std::erase_if(names, std::not_fn(rtl::names_binding));

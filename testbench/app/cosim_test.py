@@ -388,6 +388,26 @@ class Drafts(CosimTest):
         self.assertRegex(self.bound(draft.replace('["none"]', '["pfc"]'), 1),
                          r"(?s)for a pause frame.*Shrunk.*bytes: PFC, priorities")
 
+    def test_an_edit_is_noticed_and_what_is_left_out_is_noted(self) -> None:
+        (self.folder / "lib").mkdir()
+        (self.folder / "lib/flip.svh").write_text("`define FLIP 0\n")
+        (self.folder / "lib/flipper.sv").write_text(
+            '`include "flip.svh"\nmodule flipper (input [7:0] a, output [7:0] b);\n'
+            "  assign b = a ^ `FLIP;\nendmodule\n")
+        (self.folder / "wire.sv").write_text(
+            "module plain_wire (input clk, sv, sl, mr, input [7:0] sd, output sr, mv, ml,\n"
+            "  output [7:0] md);\n  flipper u (sd, md);\n"
+            "  assign {sr, mv, ml} = {mr, sv, sl};\nendmodule\n")
+        binding = ('block = "icrc_insert"\ntop = "plain_wire"\nsources = ["wire.sv"]\n'
+                   'libraries = ["lib"]\nclock = "clk"\nlimits.frames = ["good"]\n'
+                   'limits.max_length = 64\n'
+                   'in = {valid = "sv", ready = "sr", data = "sd", last = "sl"}\n'
+                   'out = {valid = "mv", ready = "mr", data = "md", last = "ml", '
+                   'icrc = "absent"}\n')
+        self.assertRegex(self.bound(binding), r"not compared.*icrc|icrc.*not compared")
+        (self.folder / "lib/flip.svh").write_text("`define FLIP 1\n")
+        self.assertIn("FAIL", self.bound(binding, 1))
+
     def test_pause_levels_are_found_without_a_valid(self) -> None:
         draft = self.draft("module pause_rx (input clk, rst, mcf_valid, output [7:0] rx_pfc_req);\n"
                            "endmodule\n")

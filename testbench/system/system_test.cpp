@@ -16,13 +16,14 @@ using enum Transport;
 std::uint64_t bytes_of(const FlowSpec& spec) {
   std::uint64_t bytes = 0;
   for (const std::uint32_t size : spec.message_sizes()) bytes += size;
+  if (spec.test == Test::kRpc) return (bytes + 64) * spec.messages_per_qp();  // with the answers
   return bytes * spec.messages_per_qp() * spec.qps * (spec.two_way() ? 2 : 1);
 }
 
-/// Every test on every transport that carries it, and those that can with an SRQ too.
+/// Each of perftest's tests on every transport that carries it, and those that can with an SRQ too.
 std::vector<FlowSpec> every_kind() {
   std::vector<FlowSpec> kinds;
-  for (std::size_t test = 0; test < test_names().size(); ++test) {
+  for (std::size_t test = 0; test <= static_cast<std::size_t>(kAtomicLat); ++test) {
     kinds.push_back({.test = static_cast<Test>(test)});
   }
   for (const Test test : {kWriteBw, kWriteLat}) kinds.push_back({.test = test, .transport = kUc});

@@ -106,11 +106,8 @@ std::uint32_t Connection::warm_up_per_qp() const {
 void Connection::begin_round(std::uint32_t size, bool measured) {
   const unsigned directions = spec_.bidirectional ? 2 : 1;
   if (spec_.scheduled()) {
-    constexpr std::uint64_t kSteadyWindows = 8;
-    const std::uint64_t warm_up = spec_.scheduled_warm_up();
-    const bool steady = !spec_.traffic.trace && warm_up != 0 &&
-                        spec_.scheduled_messages() - warm_up >= kSteadyWindows * spec_.window();
-    round_.window = MeasuredWindow(warm_up * directions, steady, {&on_warm, &on_cooling});
+    round_.window = MeasuredWindow(spec_.scheduled_warm_up() * directions,
+                                   measures_steady_state(spec_), {&on_warm, &on_cooling});
     return;
   }
   const std::uint32_t messages = measured ? spec_.messages_per_qp() : warm_up_per_qp();

@@ -13,6 +13,13 @@ double fraction(sim::Random& random) {
 
 }  // namespace
 
+bool measures_steady_state(const FlowSpec& spec) {
+  constexpr std::uint64_t kSteadyWindows = 8;
+  const std::uint64_t warm_up = spec.scheduled_warm_up();
+  return !spec.traffic.trace && warm_up != 0 &&
+         spec.scheduled_messages() - warm_up >= kSteadyWindows * spec.window();
+}
+
 std::uint64_t share_of_thread(std::uint64_t total, std::uint32_t qps, std::uint32_t thread,
                               std::uint32_t threads) {
   const auto of_first = [&](std::uint32_t count) {

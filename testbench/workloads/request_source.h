@@ -41,6 +41,9 @@ class RequestSource {
   double due_ns_ = 0;
 };
 
+/// Whether a flow that is scheduled() is long enough for a steady MeasuredWindow.
+bool measures_steady_state(const FlowSpec& spec);
+
 /// Thread number `thread`'s part of `total`, in proportion to its QPs. The parts add up.
 std::uint64_t share_of_thread(std::uint64_t total, std::uint32_t qps, std::uint32_t thread,
                               std::uint32_t threads);
