@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <deque>
+#include <filesystem>
 #include <optional>
 
 #include "model/nic/nic_params.h"
@@ -17,8 +18,14 @@ namespace rnicsim::rtl {
 namespace {
 
 /// Why the RTL of a block cannot stand in for it; empty if it can.
-std::string objection(const BlockKit& block, const NicParams& params) try {
-  for (const ModuleKit* module : block.modules) (void)module->geometry(params);
+std::string objection(const BlockKit& block, const NicParams& params,
+                      const std::string& folder) try {
+  for (const ModuleKit* module : block.modules) {
+    (void)module->geometry(params);
+    const std::string file = fmt::format("{}/{}.sv", folder, module->rules().name);
+    std::error_code ignored;
+    if (!folder.empty() && !std::filesystem::exists(file, ignored)) return "there is no " + file;
+  }
   return {};
 } catch (const sim::InputError& error) {
   return error.what();
@@ -155,7 +162,7 @@ class Cosim::Factory final : public BlockFactory, Site {
 
   void load_reference(const BlockKit& block, bool among_all) {
     if (among_all && block.splice != nullptr) {
-      if (const std::string why = objection(block, nic_); !why.empty()) {
+      if (const std::string why = objection(block, nic_, options_.source_dir); !why.empty()) {
         note(block.name, "it stays a model, since " + why);
         return;
       }

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import resource
+import shutil
 import signal
 import struct
 import subprocess
@@ -202,6 +203,14 @@ class Results(ProgramTest):
         self.assertEqual(times, sorted(times))
         sent = sum(report["counters"][f"{nic}.mac.tx_frames"] for nic in ["nic0", "nic1"])
         self.assertEqual(len(times), sent)
+
+    def test_an_rtl_folder_with_only_the_packet_stages_still_serves_for_all(self) -> None:
+        later = shutil.ignore_patterns("doorbell*", "dma*", "wqe_*", "qp_*", "mac_*", "dcqcn*")
+        shutil.copytree(Path(__file__).resolve().parents[2] / "rtl-bridge/rtl",
+                        self.folder / "rtl", ignore=later)
+        done = self.rnicsim(*SHORT, "--rtl", "all", "--rtl-dir", "rtl", "--json", "-")
+        self.assertEqual(set(json.loads(done.stdout)["cosim"]), {"builder", "icrc", "parser"})
+        self.assertIn("there is no rtl/dma.sv", done.stderr)
 
     def test_narrow_pcie_pauses_without_a_drop(self) -> None:
         counters = self.result("run", "narrow-pcie")["counters"]

@@ -59,7 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path)
     parser.add_argument("qps", type=int, nargs="*", default=[10, 100_000, 1_000_000])
-    parser.add_argument("--messages", type=int, default=300_000)
+    parser.add_argument("--messages", type=int, default=1_000_000)
     args = parser.parse_args()
     print("QPs on each NIC  set-up, CPU s  us a packet  ratio  MB after set-up  MB at the end")
     first = 0.0

@@ -24,6 +24,7 @@ std::string digest(const Settings& settings, const SystemOptions& options = {}) 
   REQUIRE(system.counter("nic1.mac.tx_pause_frames") > 0);
   REQUIRE(system.counter("nic0.transmit.resent_packets") > 0);
   REQUIRE(system.counter("nic0.dcqcn.rp_cnp_handled") > 0);
+  REQUIRE(system.counter("nic0.qp_cache.evictions") > 0);
   return system.digest();
 }
 
@@ -59,6 +60,17 @@ TEST_CASE("one seed gives one digest, however the model is stepped") {
   CHECK(digest(busy(stall), {.rtl_blocks = rtl::parse_blocks("builder,parser")}) == expected);
 #endif
 }
+
+#ifdef RNICSIM_HAS_RTL
+TEST_CASE(
+    "each block alone, as RTL, gives the model's digest under loss, pause, marks and thrash") {
+  const std::string expected = digest(busy("0"));
+  for (const rtl::BlockInfo& block : rtl::reference_blocks()) {
+    CAPTURE(block.name);
+    CHECK(digest(busy("0"), {.rtl_blocks = {std::string(block.name)}}) == expected);
+  }
+}
+#endif
 
 TEST_CASE("the digest tells apart runs that differ by a seed, a stall or a cycle") {
   const std::string expected = digest(busy("0"));
