@@ -44,8 +44,8 @@ RtlBlock::RtlBlock(const sc_core::sc_module_name& name, sim::Clock& clock, Dut::
     (lockstep && exact && instance_.wiring(index) != nullptr ? direct : stored).push_back(index);
   }
   // An output is seen before an input of the same cycle, which can hardly have caused it.
-  std::ranges::stable_partition(stored,
-                                [&](std::uint32_t at) { return !is_input(interfaces[at]); });
+  std::stable_partition(stored.begin(), stored.end(),
+                        [&](std::uint32_t at) { return !is_input(interfaces[at]); });
 
   if (!stored.empty()) make_exchange();
   const bool model =

@@ -52,7 +52,7 @@ Binding reference_binding(std::string top, const Edge& edge, const Geometry& geo
 }
 
 std::string golden_module(std::string_view name) {
-  const std::string wanted = plain(name);
+  std::string wanted = plain(name);
   std::vector<std::string> all;
   std::vector<std::string> of_block;
   for (const ModuleRules& rules : all_modules()) {

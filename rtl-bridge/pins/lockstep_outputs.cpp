@@ -36,6 +36,7 @@ class Output : public Lockstep {
     channel().ready.drive(ready_);
   }
   [[nodiscard]] bool holds_up() const final {
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call): the stream's event, without the model's
     return !ready_ && Transactor::next_event() == sim::kNever;
   }
 

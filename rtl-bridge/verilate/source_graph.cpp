@@ -93,8 +93,8 @@ Sources used_by(const Sources& sources, const std::string& top) {
       path.pop_back();
     }
   }
-  std::ranges::stable_partition(
-      used.files, [](const SourceFile& file) { return file.name.ends_with("_pkg.sv"); });
+  std::stable_partition(used.files.begin(), used.files.end(),
+                        [](const SourceFile& file) { return file.name.ends_with("_pkg.sv"); });
   return used;
 }
 

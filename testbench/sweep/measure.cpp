@@ -4,6 +4,7 @@
 
 #include <array>
 #include <deque>
+#include <utility>
 
 #include "model/cache/context_cache.h"
 #include "model/nic/nic.h"

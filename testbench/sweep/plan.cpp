@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "testbench/scenario/bundled.h"
 #include "testbench/sweep/keys.h"

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <set>
+#include <utility>
 
 #include "model/sim/error.h"
 #include "testbench/sweep/keys.h"

@@ -50,8 +50,9 @@ const sim::Counter& find_counter(std::span<sim::Block* const> blocks, const std:
   // In a large system, the blocks whose names begin like it come first.
   std::vector<const sim::Block*> likely(blocks.begin(), blocks.end());
   const std::string head = name.substr(0, name.find('.'));
-  std::ranges::stable_partition(
-      likely, [&](const auto* block) { return std::string_view(block->name()).starts_with(head); });
+  std::stable_partition(likely.begin(), likely.end(), [&](const auto* block) {
+    return std::string_view(block->name()).starts_with(head);
+  });
   std::vector<std::string> names;
   for (const sim::Block* block : likely) {
     if (names.size() > kMostHints) break;
