@@ -98,7 +98,7 @@ class Cosim::Factory final : public BlockFactory, Site {
         return designs_.contains(module->rules().name) || tapped(module->rules().name);
       };
       if (block.splice != nullptr && (std::ranges::any_of(block.modules, needed) ||
-                                      (waveform_ && objection(block, blocks.params).empty()))) {
+                                      (waveform_ && objection(block, blocks.params, "").empty()))) {
         made.push_back(block.splice(blocks, *this));
       }
     }
