@@ -117,8 +117,9 @@ std::vector<Bisection> start_searches(const Plan& plan, const std::vector<std::s
 Target parse_target(const std::string& text) {
   std::string word = plain(text);
   std::erase(word, ' ');
+  if (word.find_first_of("<>") == std::string::npos && word.ends_with('%'))
+    word.insert(0, "line_pct>=");
   const std::size_t sign = word.find_first_of("<>");
-  if (sign == std::string::npos && word.ends_with('%')) return parse_target("line_pct>=" + word);
   const std::size_t number = word.find_first_not_of("<>=", sign);
   Target target;
   const char* end = word.data() + word.size() - (word.ends_with('%') ? 1 : 0);

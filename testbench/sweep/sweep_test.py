@@ -169,8 +169,8 @@ class Sweeps(SweepTest):
         # LRU never misses on 128 QPs in turn if it has 128 lines, and always does with fewer.
         found = self.sweep("s.toml", "--find", "qp_cache_miss_pct<=0")["find"]["found"]
         self.assertEqual([one["values"] for one in found], [{"nic.qp_cache.entries": "128"}])
-        done = self.rnicsim("sweep", "s.toml", "--find", "gbps>=101", status=1)
-        self.assertIn("No cache size gives", done.stdout)
+        done = self.rnicsim("sweep", "s.toml", "--find", "101%", status=1)
+        self.assertIn("No cache size gives line_pct >= 101", done.stdout)
 
     def test_a_list_reads_the_same_from_a_spreadsheet(self):
         self.write("clean.csv", "test,size,iterations,link.length_m\nsend_lat,1024,9,2.5\n"
