@@ -98,7 +98,7 @@ TEST_CASE("GTKWave reads from an FST file what the VCD file says") {
   Rig rig = two_sends();
   rig.options.wave_path = folder / "wave.fst";
   run(rig);
-  const rtl::Outcome converted = rtl::run_program({"fst2vcd", rig.options.wave_path});
+  const rtl::ProgramOutcome converted = rtl::run_program({"fst2vcd", rig.options.wave_path});
   if (!converted.started) {
     WARN("skipped: GTKWave's fst2vcd is not installed");
     return;

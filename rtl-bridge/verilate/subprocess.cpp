@@ -1,13 +1,17 @@
 #include "rtl-bridge/verilate/subprocess.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cerrno>
 #include <cstring>
+#include <string_view>
 
 namespace rnicsim::rtl {
 namespace {
@@ -46,7 +50,7 @@ std::string read_to_end(int input) {
 
 }  // namespace
 
-Outcome run_program(std::vector<std::string> arguments, const std::string& folder) {
+ProgramOutcome run_program(std::vector<std::string> arguments, const std::string& folder) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return {false, false, std::strerror(errno)};
   pid_t child = 0;
@@ -61,6 +65,23 @@ Outcome run_program(std::vector<std::string> arguments, const std::string& folde
   }
   if (WIFSIGNALED(status)) output += std::string(strsignal(WTERMSIG(status))) + "\n";
   return {true, status == 0, std::move(output)};
+}
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::string shell_word(const std::string& word) {
+  const bool plain = !word.empty() && std::ranges::all_of(word, [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-+=.,/:@").find(letter) != std::string::npos;
+  });
+  if (plain) return word;
+  std::string text = "'";
+  for (const char letter : word)
+    text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return text + "'";
 }
 
 }  // namespace rnicsim::rtl

@@ -55,7 +55,7 @@ std::string purpose_of(const BuildSpec& spec) {
 
 /// Returns what the program printed.
 std::string run(const Words& command, const fs::path& folder, const std::string& purpose) {
-  const Outcome outcome = run_program(command, folder.string());
+  const ProgramOutcome outcome = run_program(command, folder.string());
   if (!outcome.started) {
     throw sim::InputError(fmt::format("--rtl is off: it needs '{}', which cannot be run: {}",
                                       command[0], outcome.output));

@@ -1,14 +1,9 @@
 #include "testbench/app/cosim_options.h"
 
-#include <sched.h>
+#include "rtl-bridge/verilate/subprocess.h"
 
 namespace rnicsim::app {
 namespace {
-
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 Flag list_flag(std::string names, std::string value, std::string help,
                std::vector<std::string>& into) {
@@ -61,7 +56,7 @@ void add_stimulus_flags(Command& command, CosimRequest& request) {
 void add_regression_flags(Command& command, CosimRequest& request) {
   const char* group = "Regression";
   rtl::RegressionOptions& options = request.regression;
-  options.children.jobs = usable_cores();
+  options.children.jobs = rtl::usable_cores();
   command.add(count_flag("-j,--jobs", "seeds at a time (the number of cores)", {1, 256},
                          [&options](std::uint64_t jobs) { options.children.jobs = jobs; }),
               group);

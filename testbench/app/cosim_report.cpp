@@ -9,6 +9,7 @@
 
 #include "rtl-bridge/bench/code_coverage.h"
 #include "rtl-bridge/bench/history.h"
+#include "rtl-bridge/verilate/subprocess.h"
 
 namespace rnicsim::app {
 namespace {
@@ -20,18 +21,6 @@ constexpr std::size_t kMostFailuresShown = 10;
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string quoted(const std::string& word) {
-  const bool plain = !word.empty() && std::ranges::all_of(word, [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           std::string_view("_-+=.,/:@").find(letter) != std::string::npos;
-  });
-  if (plain) return word;
-  std::string text = "'";
-  for (const char letter : word)
-    text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return text + "'";
 }
 
 std::string listed(const std::vector<std::string>& lines, std::size_t most = SIZE_MAX) {
@@ -85,8 +74,8 @@ std::string smallest_text(const CosimResult& result, const rtl::Diagnosis& diagn
     text += fmt::format("  That gives: {}\n", diagnosis.smallest.failure.message);
   }
   if (!diagnosis.layout_path.empty()) {
-    text += fmt::format("  Waveform:  gtkwave {} {}\n", quoted(diagnosis.wave_path),
-                        quoted(diagnosis.layout_path));
+    text += fmt::format("  Waveform:  gtkwave {} {}\n", rtl::shell_word(diagnosis.wave_path),
+                        rtl::shell_word(diagnosis.layout_path));
   }
   for (const std::string& note : diagnosis.notes) text += fmt::format("  Not written: {}\n", note);
   return text;
@@ -194,8 +183,8 @@ std::string to_text(const CosimResult& result) {
 std::string own_command(const std::vector<std::string>& words) {
   std::error_code unknown;
   const std::string program = std::filesystem::read_symlink("/proc/self/exe", unknown);
-  std::string command = unknown ? "rnicsim" : quoted(program);
-  for (const std::string& word : words) command += " " + quoted(word);
+  std::string command = unknown ? "rnicsim" : rtl::shell_word(program);
+  for (const std::string& word : words) command += " " + rtl::shell_word(word);
   return command;
 }
 

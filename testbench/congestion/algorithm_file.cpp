@@ -42,7 +42,7 @@ fs::path compile(const fs::path& file, const std::string& compiler, const std::s
   return rtl::BuildCache::of_user().get(product, [&](const fs::path& work) {
     sim::OutputFile((work / "rnic_cc.h").string()).write_and_commit(kHeader);
     sim::OutputFile((work / copy).string()).write_and_commit(source);
-    const rtl::Outcome outcome = rtl::run_program(
+    const rtl::ProgramOutcome outcome = rtl::run_program(
         {compiler, "-O2", "-fPIC", "-shared", "-Wl,-z,defs", "-I.", copy, "-o", product, "-lm"},
         work.string());
     if (outcome.ok) return;

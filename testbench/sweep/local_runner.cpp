@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,17 +7,13 @@
 #include <cstring>
 #include <map>
 
+#include "rtl-bridge/verilate/subprocess.h"
 #include "testbench/sweep/runner.h"
 
 namespace rnicsim::testbench::sweep {
 namespace {
 
 constexpr useconds_t kPollMicroseconds = 5000;
-
-unsigned usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 /// The processes that are running jobs. None outlives this, nor the process that made it.
 class Children {
@@ -81,7 +76,7 @@ class Children {
 }  // namespace
 
 Runner local_runner(unsigned processes) {
-  const unsigned most = processes != 0 ? processes : usable_cores();
+  const unsigned most = processes != 0 ? processes : rtl::usable_cores();
   return [most](const Store& store, const std::vector<Job>& jobs, const Watch& watch) {
     Children children(store);
     for (std::size_t started = 0; started != jobs.size() || children.size() != 0;) {

@@ -23,13 +23,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t kMostTasks = 1000;
 constexpr useconds_t kPollMicroseconds = 200'000;
 
-std::string in_quotes(std::string_view word) {
-  std::string text = "'";
-  for (const char letter : word)
-    text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return text += '\'';
-}
-
 /// Returns the array's number.
 std::string submit(const fs::path& folder, const std::vector<Job>& jobs,
                    std::vector<std::string> command, const std::vector<std::string>& options) {
@@ -37,10 +30,10 @@ std::string submit(const fs::path& folder, const std::vector<Job>& jobs,
   const fs::path list = folder / (name + ".json");
   sim::OutputFile(list).write_and_commit(to_json(jobs));
   command.insert(command.end(), {"--task", list});
-  for (std::string& word : command) word = in_quotes(word);
+  for (std::string& word : command) word = rtl::shell_word(word);
   sim::OutputFile(folder / (name + ".sh"))
       .write_and_commit(fmt::format("#!/bin/sh\ncd {} && exec {}\n",
-                                    in_quotes(fs::current_path().string()),
+                                    rtl::shell_word(fs::current_path().string()),
                                     fmt::join(command, " ")));
 
   std::string logs;  // Slurm reads the whole path as a pattern
@@ -50,7 +43,7 @@ std::string submit(const fs::path& folder, const std::vector<Job>& jobs,
       fmt::format("--array=0-{}", std::min(jobs.size(), kMostTasks) - 1)};
   sbatch.insert(sbatch.end(), options.begin(), options.end());
   sbatch.push_back(name + ".sh");
-  const rtl::Outcome outcome = rtl::run_program(sbatch, folder);
+  const rtl::ProgramOutcome outcome = rtl::run_program(sbatch, folder);
   if (!outcome.ok)
     throw InputError(fmt::format("--slurm: sbatch failed: {}", trimmed(outcome.output)));
   const std::string_view output = trimmed(outcome.output);
@@ -60,7 +53,7 @@ std::string submit(const fs::path& folder, const std::vector<Job>& jobs,
 
 /// A controller that does not answer for a while has not lost the array.
 bool is_queued(const std::string& array) {
-  const rtl::Outcome outcome =
+  const rtl::ProgramOutcome outcome =
       rtl::run_program({"squeue", "--noheader", "--format=%i", "--jobs=" + array});
   if (!outcome.started) throw InputError("--slurm: cannot run squeue: " + outcome.output);
   return outcome.ok ? !trimmed(outcome.output).empty()
