@@ -16,7 +16,7 @@ ItemLayout with_words(flat::Widths fields, const char* prefix, std::uint32_t fir
   for (std::uint32_t at = first_byte; at < end_byte; at += 8) {
     fields.emplace_back(prefix + std::to_string(at / 8), 64);
   }
-  return ItemLayout::of(std::move(fields));
+  return ItemLayout::of(fields);
 }
 
 Edge edge(const Geometry& /*geometry*/) {

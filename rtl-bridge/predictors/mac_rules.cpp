@@ -10,8 +10,8 @@ using enum Interface::Direction;
 using enum Interface::Kind;
 using Fields = std::vector<std::pair<std::string, std::uint32_t>>;
 
-Interface input(std::string name, Interface::Kind kind, Fields fields) {
-  return {.name = std::move(name), .kind = kind, .layout = ItemLayout::of(std::move(fields))};
+Interface input(std::string name, Interface::Kind kind, const Fields& fields) {
+  return {.name = std::move(name), .kind = kind, .layout = ItemLayout::of(fields)};
 }
 
 Interface frames(std::string name, Interface::Content content) {

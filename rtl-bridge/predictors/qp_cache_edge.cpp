@@ -10,7 +10,7 @@ Edge edge(const Geometry& geometry) {
     for (std::uint64_t word = geometry.at("LineBits") / 64; word-- > 0;) {
       fields.emplace_back("data" + std::to_string(word), 64);
     }
-    return ItemLayout::of(std::move(fields));
+    return ItemLayout::of(fields);
   };
   return {{{.name = "request",
             .direction = kInput,
