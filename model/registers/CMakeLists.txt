@@ -1,10 +1,11 @@
+file(GLOB map_files CONFIGURE_DEPENDS map/*.toml)
 set(generate "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/generate.py"
-             "${CMAKE_CURRENT_SOURCE_DIR}/map.toml")
+             "${CMAKE_CURRENT_SOURCE_DIR}/map")
 set(header "${RNICSIM_GENERATED_DIR}/rnic_registers.h")
 set(table "${RNICSIM_GENERATED_DIR}/register_table.cpp")
 add_custom_command(OUTPUT "${header}" "${table}"
                    COMMAND ${generate} --header "${header}" --table "${table}"
-                   DEPENDS map.toml generate.py register_map.py
+                   DEPENDS ${map_files} generate.py register_map.py
                    COMMENT "Generating the register header and table" VERBATIM)
 add_custom_target(register_page
                   COMMAND ${generate} --page "${PROJECT_SOURCE_DIR}/docs/registers.md" VERBATIM)

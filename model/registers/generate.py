@@ -8,7 +8,7 @@ from pathlib import Path
 
 from register_map import ACCESS_TYPES, SPACE_BYTES, Block, Field, MapError, Register, read_map
 
-NOTICE = "Generated from model/registers/map.toml. Do not edit."
+NOTICE = "Generated from model/registers/map/. Do not edit."
 
 HEADER_START = f"""/* {NOTICE}
  * A register's macro is its byte offset. A field's is its mask. */
@@ -41,7 +41,7 @@ Registers are 32 bits wide and little-endian. The host reaches them at these off
 the firmware at the same offsets on its own bus. Bits and offsets that are not listed read as zero
 and ignore writes. In `rnic_registers.h`, each name has the prefix `RNIC_`.
 
-To change a register, edit `model/registers/map.toml` and build the target `register_page`.
+To change a register, edit `model/registers/map/` and build the target `register_page`.
 
 | access | meaning |
 |---|---|"""
@@ -117,7 +117,7 @@ def reference_page(blocks: list[Block]) -> Iterator[str]:
 def main() -> int:
     outputs = {"header": c_header, "table": model_table, "page": reference_page}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("map", type=Path, help="the register map")
+    parser.add_argument("map", type=Path, help="the register map: a folder, or one file")
     for name in outputs:
         parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write the {name}")
     arguments = parser.parse_args()

@@ -7,12 +7,12 @@ import unittest
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
-MAP = (FOLDER / "map.toml").read_text(encoding="utf-8")
+MAP = {file.name: file.read_text(encoding="utf-8") for file in (FOLDER / "map").glob("*.toml")}
 
 # What to replace in the real map, with what, and what the error must then say.
 FAULTS = [
     ("format = 1", "format = 2", "format 2 is not supported"),
-    ("format = 1", "format = ", "line 7"),
+    ("format = 1", "format = ", "line 1"),
     ("offset = 0x18", "offset = 0x14", "INIT_DOORBELL overlaps INIT_QUEUE_LOW at 0x14"),
     ("offset = 0x18", "offset = 0x19", "register doorbell: 'offset' must be a multiple of 4"),
     ("offset = 0x18", 'offset = "0x18"', "register doorbell: 'offset' must be of type int"),
@@ -31,11 +31,12 @@ FAULTS = [
 ]
 
 
-def generate(text: str) -> tuple[int, str, str | None]:
+def generate(files: dict[str, str]) -> tuple[int, str, str | None]:
     """The exit status, the message and the page, for a map."""
     with tempfile.TemporaryDirectory() as folder:
-        source, page = Path(folder, "map.toml"), Path(folder, "page.md")
-        source.write_text(text, encoding="utf-8")
+        source, page = Path(folder), Path(folder, "page.md")
+        for name, text in files.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
         run = subprocess.run([sys.executable, "-B", FOLDER / "generate.py", source, "--page", page],
                              capture_output=True, text=True, check=False)
         return run.returncode, run.stderr, page.read_text("utf-8") if page.exists() else None
@@ -50,9 +51,10 @@ class GeneratorTest(unittest.TestCase):
     def test_bad_map_names_place_and_cause(self) -> None:
         for old, new, expected in FAULTS:
             with self.subTest(new):
-                status, message, page = generate(MAP.replace(old, new, 1))
+                name = next(name for name in ("init.toml", "dma.toml") if old in MAP[name])
+                status, message, page = generate(MAP | {name: MAP[name].replace(old, new, 1)})
                 self.assertEqual((status, page), (2, None))
-                self.assertIn("map.toml: ", message)
+                self.assertIn(f"{name}: ", message)
                 self.assertIn(expected, message)
 
 

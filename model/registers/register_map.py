@@ -52,6 +52,7 @@ class Register:
     stride: int
     fields: list[Field]
     description: str
+    effect: str  # of an access, besides moving a value; may be empty
 
     @property
     def reset(self) -> int:
@@ -61,8 +62,10 @@ class Register:
 @dataclass(frozen=True)
 class Block:
     name: str
+    offset: int
     registers: list[Register]
     description: str
+    place: str  # in the map, for messages
 
 
 class Table:
@@ -100,6 +103,12 @@ class Table:
             raise self.error(f"'{key}' must be a multiple of 4, at least {least}")
         return value
 
+    def reset(self, width: int) -> int:
+        reset = self.get("reset", int, 0)
+        if not 0 <= reset < 1 << width:
+            raise self.error(f"reset value {reset} does not fit in {width} bits")
+        return reset
+
     def access(self, outer: Access) -> Access:
         access = Access(self.get("host", str, outer.host),
                         self.get("firmware", str, outer.firmware))
@@ -115,10 +124,7 @@ def read_field(table: Table, outer: Access) -> Field:
     if not low <= high < 32:
         raise table.error("'bits' must be \"N\" or \"HIGH:LOW\", within 31:0")
     width = high - low + 1
-    reset = table.get("reset", int, 0)
-    if not 0 <= reset < 1 << width:
-        raise table.error(f"reset value {reset} does not fit in {width} bits")
-    return Field(table.name(), low, width, reset, table.access(outer),
+    return Field(table.name(), low, width, table.reset(width), table.access(outer),
                  table.get("description", str))
 
 
@@ -131,7 +137,11 @@ def read_fields(register: Table, access: Access) -> list[Field]:
             if other.mask & field.mask:
                 raise table.error(f"overlaps field {other.name.lower()}")
         fields.append(field)
-    return sorted(fields, key=lambda field: field.low) or [Field("", 0, 32, 0, access, "")]
+    if not fields:
+        return [Field("", 0, 32, register.reset(32), access, "")]
+    if "reset" in register.values:
+        raise register.error("with 'fields', each field has its own 'reset'")
+    return sorted(fields, key=lambda field: field.low)
 
 
 def read_register(table: Table, block: Table) -> Register:
@@ -144,42 +154,52 @@ def read_register(table: Table, block: Table) -> Register:
         raise table.error(f"lies beyond the register space, which ends at {SPACE_BYTES:#x}")
     fields = read_fields(table, table.access(block.access(Access())))
     return Register(f"{block.name()}_{table.name()}", offset, count, stride, fields,
-                    table.get("description", str))
+                    table.get("description", str), table.get("effect", str, ""))
 
 
 def read_block(block: Table) -> Block:
-    keys = "name offset count stride host firmware description fields"
+    keys = "name offset count stride reset host firmware description effect fields"
     registers = [read_register(Table(values, block.place, "register", keys), block)
                  for values in block.get("register", list)]
-    return Block(block.name(), registers, block.get("description", str))
+    return Block(block.name(), block.multiple_of_four("offset", 0), registers,
+                 block.get("description", str), block.place)
 
 
-def check_unique(top: Table, registers: list[Register]) -> None:
+def check_unique(blocks: list[Block]) -> None:
     owners: dict[int, str] = {}
     names: set[str] = set()
-    for register in registers:
+    for block, register in ((block, register) for block in blocks for register in block.registers):
         for index in range(register.count):
             offset = register.offset + index * register.stride
             if offset in owners:
-                raise top.error(f"{register.name} overlaps {owners[offset]} at {offset:#x}")
+                raise MapError(
+                    f"{block.place}: {register.name} overlaps {owners[offset]} at {offset:#x}")
             owners[offset] = register.name
         fields = [f"{register.name}_{field.name}" for field in register.fields if field.name]
         for name in [register.name, *fields]:
             if name in names:
-                raise top.error(f"the name {name} is used twice")
+                raise MapError(f"{block.place}: the name {name} is used twice")
             names.add(name)
 
 
-def read_map(path: Path) -> list[Block]:
+def read_file(path: Path) -> list[Block]:
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8"))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise MapError(f"{path}: {error}") from error
     top = Table(values, str(path), "", "format block")
     if top.get("format", int) != FORMAT:
         raise top.error(f"format {values['format']} is not supported; {FORMAT} is")
     keys = "name offset host firmware description register"
-    blocks = [read_block(Table(block, top.place, "block", keys))
-              for block in top.get("block", list)]
-    check_unique(top, [register for block in blocks for register in block.registers])
+    return [read_block(Table(block, top.place, "block", keys)) for block in top.get("block", list)]
+
+
+def read_map(path: Path) -> list[Block]:
+    """The blocks of one file, or of every TOML file in a folder, in the order of their offsets."""
+    files = sorted(path.glob("*.toml")) if path.is_dir() else [path]
+    if not files:
+        raise MapError(f"{path}: holds no TOML file")
+    blocks = sorted((block for file in files for block in read_file(file)),
+                    key=lambda block: block.offset)
+    check_unique(blocks)
     return blocks
