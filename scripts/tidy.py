@@ -5,6 +5,8 @@ import argparse
 import json
 import os
 import re
+import shutil
+
 import subprocess
 import sys
 import tempfile
@@ -27,8 +29,22 @@ def own_commands(build: Path) -> dict[Path, dict[str, str]]:
     return commands
 
 
-def is_clean(source: Path, database: str) -> bool:
-    result = subprocess.run(["clang-tidy", "--quiet", "-p", database, str(source)],
+def scope_flags(build: Path) -> list[str]:
+    """Loads tidy_scope.cpp, which makes the run three times faster, if its headers are there."""
+    headers = Path(shutil.which("clang-tidy") or "").resolve().parent.parent / "include"
+    if not all((headers / folder).is_dir() for folder in ("clang-tidy", "llvm")):
+        print(f"clang-tidy's headers are not in {headers}, so this is slow", flush=True)
+        return []
+    source = ROOT / "scripts" / "tidy_scope.cpp"
+    plugin = build / "tidy_scope.so"
+    if not plugin.exists() or plugin.stat().st_mtime < source.stat().st_mtime:
+        subprocess.run(["c++", "-std=c++17", "-shared", "-fPIC", "-fno-rtti", "-isystem",
+                        str(headers), str(source), "-o", str(plugin)], check=True)
+    return ["--load", str(plugin), "--checks=rnicsim-own-code-only"]
+
+
+def is_clean(source: Path, flags: list[str]) -> bool:
+    result = subprocess.run(["clang-tidy", "--quiet", *flags, str(source)],
                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode != 0:
         print(result.stdout, end="", flush=True)
@@ -52,8 +68,9 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as database:
         Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
+        flags = ["-p", database, *scope_flags(args.build.resolve())]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            verdicts = list(pool.map(lambda source: is_clean(source, database), sources))
+            verdicts = list(pool.map(lambda source: is_clean(source, flags), sources))
     print(f"clang-tidy: {sum(verdicts)} of {len(sources)} files are clean")
     return 0 if all(verdicts) else 1
 
