@@ -3,26 +3,10 @@
 #include <bit>
 #include <utility>
 
+#include "model/control/native_processor.h"
 #include "model/firmware/firmware.h"
 #include "pcie/address_map.h"
 #include "rnic_registers.h"
-
-/// The firmware's bus, when the firmware is compiled into the model.
-struct rnic_bus {
-  [[nodiscard]] std::uint32_t read(std::uint32_t offset) const {
-    return control->firmware_read(offset);
-  }
-  void write(std::uint32_t offset, std::uint32_t value) const {
-    control->firmware_write(offset, value);
-  }
-
-  rnicsim::Control* control;
-};
-
-std::uint32_t rnic_read(rnic_bus* bus, std::uint32_t offset) { return bus->read(offset); }
-void rnic_write(rnic_bus* bus, std::uint32_t offset, std::uint32_t value) {
-  bus->write(offset, value);
-}
 
 namespace rnicsim {
 namespace {
@@ -43,7 +27,6 @@ bool host_sees(std::uint32_t offset) {
 Control::Control(const sc_core::sc_module_name& name, sim::Clock& clock,
                  const ControlParams& params, const ControlPorts& ports)
     : Block(name, clock, sim::Phase::kControl),
-      params_(params),
       completion_(ports.completion),
       port_window_(registers_, ports.set_port_mac),
       dma_window_(*this, kFunction, registers_, ports.dma),
@@ -51,7 +34,7 @@ Control::Control(const sc_core::sc_module_name& name, sim::Clock& clock,
           *this, kFunction, registers_,
           {&ports.qp_cache, &ports.read_cache, &ports.cq_cache, &ports.key_cache, &ports.srq_cache},
           ports.qp_observer),
-      firmware_(std::make_unique<rnic_firmware>()) {
+      processor_(std::make_unique<NativeProcessor>(*this, params)) {
   registers_[RNIC_CORE_KHZ] = static_cast<std::uint32_t>((clock.hertz() + 500) / 1000);
   registers_[RNIC_CORE_UAR_PAGES] = pcie::kDoorbellPages;
   registers_[RNIC_CORE_VECTORS] = pcie::kMsixVectors;
@@ -93,13 +76,32 @@ std::uint32_t Control::read_register(Side side, std::uint32_t offset) {
 }
 
 std::uint32_t Control::firmware_read(std::uint32_t offset) {
-  busy_until_ += params_.access_cycles;
   return read_register(Side::kFirmware, offset);
 }
 
 void Control::firmware_write(std::uint32_t offset, std::uint32_t value) {
-  busy_until_ += params_.access_cycles;
   registers_.write(Side::kFirmware, offset, value);
+}
+
+std::uint32_t Control::firmware_peek(std::uint32_t offset) {
+  return read_register(Side::kFirmware, offset);
+}
+
+void Control::set_processor(std::unique_ptr<Processor> processor) {
+  processor_ = std::move(processor);
+}
+
+void Control::reset_processor() {
+  processor_->reset();
+  halted_ = false;
+  busy_until_ = 0;
+  registers_[RNIC_CORE_EVENTS] = RNIC_CORE_EVENTS_RESET;
+  wake_next();
+}
+
+void Control::report_mistake(const Mistake& mistake) {
+  on_mistake(mistake);
+  processor_->note(mistake);
 }
 
 void Control::step() {
@@ -110,15 +112,14 @@ void Control::step() {
     // A driver clears a QP's CQEs away after it has reset the QP, so none may follow the reply.
     if (context_window_.advance()) completions_owed_ = completion_.posted();
     if (completion_.has_delivered(completions_owed_, *this)) dma_window_.advance();
-    if (registers_[RNIC_CORE_EVENTS] != 0) run_firmware();
+    if (!halted_) run_firmware();
   }
   if (now() < busy_until_) wake_at(busy_until_);
 }
 
 void Control::run_firmware() {
-  busy_until_ = now() + params_.event_cycles;
-  rnic_bus bus{this};
-  rnic_firmware_run(firmware_.get(), &bus);
+  busy_until_ = processor_->run(now());
+  if (busy_until_ == now()) return;
   ++firmware_runs_;
   firmware_cycles_ += busy_until_ - now();
 }
@@ -152,6 +153,7 @@ void Control::load_eq() {
 void Control::report(sim::Report& report) const {
   const std::uint32_t rung = registers_.read(Side::kFirmware, RNIC_INIT_DOORBELL);
   report.has(static_cast<std::uint64_t>(std::popcount(rung)), "commands queued");
+  processor_->report(report);
 }
 
 }  // namespace rnicsim

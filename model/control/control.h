@@ -9,15 +9,14 @@
 #include "model/control/control_params.h"
 #include "model/control/dma_window.h"
 #include "model/control/port_window.h"
+#include "model/control/processor.h"
 #include "model/registers/qp_observer.h"
 #include "model/registers/register_file.h"
 #include "model/sim/block.h"
 #include "model/sim/channel.h"
+#include "model/sim/probe.h"
 #include "pcie/dma_channel.h"
 #include "pcie/register_target.h"
-
-struct rnic_bus;
-struct rnic_firmware;
 
 namespace rnicsim {
 
@@ -36,10 +35,7 @@ struct ControlPorts {
 
 /// The register file, the firmware that serves the command queue, and the hardware behind the
 /// firmware's registers. Runs in Phase::kControl.
-///
-/// The firmware's event handler runs to completion. It takes `event_cycles`, and `access_cycles`
-/// for each register that it reads or writes; what it has started begins when that time is over.
-class Control : public sim::Block, public pcie::RegisterTarget {
+class Control : public sim::Block, public pcie::RegisterTarget, public FirmwareBus {
  public:
   Control(const sc_core::sc_module_name& name, sim::Clock& clock, const ControlParams& params,
           const ControlPorts& ports);
@@ -52,26 +48,38 @@ class Control : public sim::Block, public pcie::RegisterTarget {
   /// From any clock domain. The link starts up; a change raises a port event.
   void link_changed(bool up) { link_changes_.send_across(clock().wheel().now(), up); }
 
+  std::uint32_t firmware_read(std::uint32_t offset) override;
+  void firmware_write(std::uint32_t offset, std::uint32_t value) override;
+  std::uint32_t firmware_peek(std::uint32_t offset) override;
+
+  /// Puts `processor` in place of the compiled-in firmware, before the first cycle.
+  void set_processor(std::unique_ptr<Processor> processor);
+  /// The firmware stops where it is, until reset_processor().
+  void halt_processor() { halted_ = true; }
+  /// The firmware boots again in the next cycle. Of the registers, only CORE_EVENTS is reset.
+  void reset_processor();
+  /// For hardware that sees the firmware misuse it. The simulation goes on as silicon would.
+  void report_mistake(const Mistake& mistake);
+
+  sim::Probe<const Mistake&> on_mistake;
+
  private:
-  friend struct ::rnic_bus;
   static constexpr std::uint16_t kFunction = 0;
 
   void step() override;
   void report(sim::Report& report) const override;
   void run_firmware();
-  std::uint32_t firmware_read(std::uint32_t offset);
-  void firmware_write(std::uint32_t offset, std::uint32_t value);
   std::uint32_t read_register(RegisterFile::Side side, std::uint32_t offset);
   void follow_link();
   void load_eq();
 
-  ControlParams params_;
   CompletionUnit& completion_;
   RegisterFile registers_;
   PortWindow port_window_;
   DmaWindow dma_window_;
   ContextWindow context_window_;
-  std::unique_ptr<rnic_firmware> firmware_;
+  std::unique_ptr<Processor> processor_;
+  bool halted_ = false;
   sim::Cycle busy_until_ = 0;
   std::uint64_t completions_owed_ = 0;  // those posted before the latest write of a QP
   sim::Channel<bool> link_changes_{*this, "changes of the link queued"};
