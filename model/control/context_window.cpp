@@ -14,7 +14,7 @@ bool ContextWindow::advance() {
   if (!busy_ && registers_.take(RNIC_CONTEXT_CONTROL, RNIC_CONTEXT_CONTROL_START)) start();
   if (!busy_ || !line_.ready().done(owner_)) return false;
   finish(access());
-  return table_ == RNIC_TABLE_QPS &&
+  return (table_ == RNIC_TABLE_QPS || table_ == RNIC_TABLE_CQS) &&
          (registers_[RNIC_CONTEXT_CONTROL] & RNIC_CONTEXT_CONTROL_WRITE) != 0;
 }
 

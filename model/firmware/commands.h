@@ -73,12 +73,14 @@ enum rnic_opcode {
   RNIC_OP_LEND_CONTEXT_MEMORY = 0x108,  /* context_memory_in result */
   RNIC_OP_CREATE_KEY = 0x200,           /* create_key_in     result: the lkey and rkey */
   RNIC_OP_DESTROY_KEY = 0x202,          /* object_in         result */
+  RNIC_OP_MODIFY_KEY = 0x203,           /* modify_key_in     result */
   RNIC_OP_CREATE_EQ = 0x301,            /* create_eq_in      result: the EQ number */
   RNIC_OP_DESTROY_EQ = 0x302,           /* object_in         result */
   RNIC_OP_QUERY_EQ = 0x303,             /* object_in         result: 1 if it has lost events */
   RNIC_OP_CREATE_CQ = 0x400,            /* create_cq_in      result: the CQ number */
   RNIC_OP_DESTROY_CQ = 0x401,           /* object_in         result */
   RNIC_OP_MODIFY_CQ = 0x403,            /* modify_cq_in      result */
+  RNIC_OP_RESIZE_CQ = 0x404,            /* resize_cq_in      result */
   RNIC_OP_CREATE_QP = 0x500,            /* create_qp_in      result: the QP number */
   RNIC_OP_DESTROY_QP = 0x501,           /* object_in         result */
   RNIC_OP_MODIFY_QP = 0x502,            /* modify_qp_in      result */
@@ -266,6 +268,17 @@ struct rnic_modify_cq_in {
   struct rnic_moderation moderation;
 };
 
+/* Later CQEs go to a new ring, and their count goes on. Those in the old ring are for the driver to
+ * move. It is refused if the ones from `consumer` on would not fit. */
+struct rnic_resize_cq_in {
+  uint32_t opcode;
+  uint32_t cq;
+  uint64_t address; /* as for CREATE_CQ */
+  uint32_t consumer;
+  uint8_t log_entries;
+  uint8_t reserved[3];
+};
+
 /* The fields are those of rnic_key_context. Remote write and atomic access need local write
  * access. A window takes only `pd`, and a fast region `max_pages` as well. */
 struct rnic_create_key_in {
@@ -279,6 +292,13 @@ struct rnic_create_key_in {
   uint8_t kind;
   uint8_t reserved;
   uint32_t max_pages;
+};
+
+/* Describes a region afresh. It keeps its key, and windows that were bound to it open nothing. */
+struct rnic_modify_key_in {
+  struct rnic_create_key_in region;
+  uint32_t key;
+  uint32_t reserved;
 };
 
 /* The fields are those of rnic_srq_context. The first message takes WQE 0. */

@@ -37,6 +37,10 @@ struct rnic_command rnic_find_command(uint32_t opcode) {
       return COMMAND(rnic_modify_cq, rnic_modify_cq_in, rnic_result);
     case RNIC_OP_CREATE_KEY:
       return COMMAND(rnic_create_key, rnic_create_key_in, rnic_result);
+    case RNIC_OP_RESIZE_CQ:
+      return COMMAND(rnic_resize_cq, rnic_resize_cq_in, rnic_result);
+    case RNIC_OP_MODIFY_KEY:
+      return COMMAND(rnic_modify_key, rnic_modify_key_in, rnic_result);
     case RNIC_OP_DESTROY_KEY:
       return COMMAND(rnic_destroy_key, rnic_object_in, rnic_result);
     case RNIC_OP_CREATE_QP:

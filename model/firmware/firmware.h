@@ -80,7 +80,9 @@ struct rnic_firmware {
     struct rnic_create_eq_in create_eq;
     struct rnic_create_cq_in create_cq;
     struct rnic_modify_cq_in modify_cq;
+    struct rnic_resize_cq_in resize_cq;
     struct rnic_create_key_in create_key;
+    struct rnic_modify_key_in modify_key;
     struct rnic_create_qp_in create_qp;
     struct rnic_modify_qp_in modify_qp;
     struct rnic_create_srq_in create_srq;

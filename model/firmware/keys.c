@@ -9,6 +9,15 @@ enum {
   MAX_FAST_PAGES = 1 << 20
 };
 
+static void describe_region(struct rnic_key_context* key, const struct rnic_create_key_in* in) {
+  key->start = in->start;
+  key->length = in->length;
+  key->page_list = in->page_list;
+  key->valid = 1;
+  key->access = in->access;
+  key->log_page_bytes = in->log_page_bytes;
+}
+
 static void fill_key(struct rnic_firmware* fw) {
   const struct rnic_create_key_in* in = &fw->in.create_key;
   struct rnic_key_context* key = &fw->context.key;
@@ -20,12 +29,7 @@ static void fill_key(struct rnic_firmware* fw) {
   key->variant = variant;
   key->kind = in->kind;
   if (in->kind == RNIC_KEY_REGION) {
-    key->start = in->start;
-    key->length = in->length;
-    key->page_list = in->page_list;
-    key->valid = 1;
-    key->access = in->access;
-    key->log_page_bytes = in->log_page_bytes;
+    describe_region(key, in);
   } else if (in->kind == RNIC_KEY_FAST_REGION) {
     key->max_pages = in->max_pages;
   }
@@ -52,6 +56,27 @@ void rnic_create_key(struct rnic_firmware* fw) {
       (in->kind != RNIC_KEY_REGION || valid_region(fw)) &&
       (in->kind != RNIC_KEY_FAST_REGION || RNIC_IN_RANGE(fw, in->max_pages, 1, MAX_FAST_PAGES))) {
     rnic_open_free(fw, RNIC_TABLE_KEYS, fill_key);
+  }
+}
+
+static void change_region(struct rnic_firmware* fw) {
+  const struct rnic_modify_key_in* in = &fw->in.modify_key;
+  struct rnic_key_context* key = &fw->context.key;
+  const bool matches = key->kind == RNIC_KEY_REGION && key->variant == (uint8_t)in->key;
+  if (!rnic_require(fw, matches, RNIC_STATUS_NO_SUCH_OBJECT, &in->key)) return;
+  rnic_hold(fw, RNIC_PD, in->region.pd);
+  rnic_let_go(fw, RNIC_PD, key->pd);
+  key->pd = in->region.pd;
+  key->generation = rnic_new_generation(fw); /* no cached translation matches it */
+  describe_region(key, &in->region);
+  rnic_stage(fw, key, offsetof(struct rnic_key_context, parent));
+  rnic_store(fw, 0, rnic_succeed);
+}
+
+void rnic_modify_key(struct rnic_firmware* fw) {
+  const struct rnic_modify_key_in* in = &fw->in.modify_key;
+  if (rnic_exists(fw, RNIC_PD, &in->region.pd) && valid_region(fw)) {
+    rnic_open(fw, RNIC_TABLE_KEYS, in->key >> VARIANT_BITS, &in->key, change_region);
   }
 }
 

@@ -104,3 +104,21 @@ static void change_moderation(struct rnic_firmware* fw) {
 void rnic_modify_cq(struct rnic_firmware* fw) {
   rnic_open(fw, RNIC_TABLE_CQS, fw->in.modify_cq.cq, &fw->in.modify_cq.cq, change_moderation);
 }
+
+static void change_ring(struct rnic_firmware* fw) {
+  const struct rnic_resize_cq_in* in = &fw->in.resize_cq;
+  const uint32_t producer =
+      rnic_read(fw->bus, RNIC_CONTEXT_DATA(offsetof(struct rnic_cq_context, producer) / 4));
+  const bool fits = producer - in->consumer <= 1U << in->log_entries;
+  if (!rnic_require(fw, fits, RNIC_STATUS_OUT_OF_RANGE, &in->log_entries)) return;
+  RNIC_SET(fw, fw->context.cq.address, in->address);
+  RNIC_SET(fw, fw->context.cq.log_entries, in->log_entries);
+  rnic_store(fw, 0, rnic_succeed);
+}
+
+void rnic_resize_cq(struct rnic_firmware* fw) {
+  const struct rnic_resize_cq_in* in = &fw->in.resize_cq;
+  if (valid_ring(fw, &in->address, &in->log_entries)) {
+    rnic_open(fw, RNIC_TABLE_CQS, in->cq, &in->cq, change_ring);
+  }
+}

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "model/protocol/verbs_status.h"
 #include "testbench/driver/queues.h"
@@ -54,7 +55,7 @@ std::uint32_t Cq::poll(std::span<WorkCompletion> out) {
                         fmt::format("a CQE names QP {:#x}, which does not exist", cqe.qpn));
     }
     WorkCompletion& completion = out[count];
-    completion = {.byte_len = cqe.byte_count, .qpn = cqe.qpn};
+    completion = {.byte_len = cqe.byte_count, .qpn = cqe.qpn, .timestamp = cqe.timestamp};
     if (protocol::is_error(cqe.opcode)) {
       failures = true;
       completion.status = status_of(cqe.syndrome);
@@ -122,6 +123,22 @@ void Cq::arm(bool solicited_only) {
 void Cq::publish_consumer() {
   protocol::store_be32(record_.data + protocol::kCqRecordConsumerOffset,
                        consumer_ & protocol::kMask24);
+}
+
+// The NIC has moved on to the other ring. Each completion that it left here goes to the place
+// that its count has there.
+void Cq::take_ring(Cq& other) {
+  std::uint32_t counter = consumer_;
+  for (; counter - consumer_ < other.entries_ && ready(counter); ++counter) {
+    std::uint8_t* place = other.entry(counter);
+    std::memcpy(place, entry(counter), kCqeBytes);
+    const unsigned owner = protocol::owner_bit(counter, other.entries_) ? 1 : 0;
+    place[kOwnerOffset] = static_cast<std::uint8_t>((place[kOwnerOffset] & ~1U) | owner);
+  }
+  const bool overran = ready(counter);
+  std::swap<Buffer>(ring_, other.ring_);
+  std::swap(entries_, other.entries_);
+  if (overran) throw DriverError(std::errc::io_error, "resize_cq: the CQ overran as it shrank");
 }
 
 // Drops a QP's completions. The others move up towards the NIC's end, and each place keeps its

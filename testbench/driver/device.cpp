@@ -2,6 +2,7 @@
 #include "testbench/driver/device.h"
 
 #include <fmt/format.h>
+#include <rnic_registers.h>
 
 #include <algorithm>
 #include <bit>
@@ -83,6 +84,28 @@ Device::~Device() = default;
 
 const PortAddress& Device::address() const { return state_->address; }
 
+DeviceLimits Device::limits(const DriverParams& params) const {
+  const rnic_capabilities_out& most = state_->capabilities;
+  return {.qps = std::min(params.max_qps, most.max_qps),
+          .cqs = std::min(params.max_cqs, most.max_cqs),
+          .keys = std::min(params.max_mrs, most.max_keys),
+          .pds = most.max_pds,
+          .srqs = most.max_srqs,
+          .attachments = most.max_attachments,
+          .cq_entries = 1U << most.max_log_cq_entries,
+          .reads = most.max_reads,
+          .vectors = static_cast<std::uint32_t>(state_->eqs.size() - 1),
+          .core_khz = most.core_khz};
+}
+
+std::uint64_t Device::read_clock() {
+  for (;;) {
+    const std::uint64_t high = read_register(RNIC_TIMER_HIGH);
+    const std::uint32_t low = read_register(RNIC_TIMER_LOW);
+    if (read_register(RNIC_TIMER_HIGH) == high) return high << 32U | low;
+  }
+}
+
 std::uint32_t Device::read_register(std::uint32_t offset) { return state_->function.read(offset); }
 
 void Device::write_register(std::uint32_t offset, std::uint32_t value) {
@@ -125,6 +148,17 @@ void Device::moderate_cq(Cq& cq, std::uint32_t count, std::uint32_t period_us) {
                        rnic_modify_cq_in{RNIC_OP_MODIFY_CQ, cq.number(), moderation});
 }
 
+void Device::resize_cq(Cq& cq, std::uint32_t entries) {
+  require(entries != 0 && entries <= 1U << state_->capabilities.max_log_cq_entries,
+          "resize_cq: no CQ can have that many entries");
+  const std::lock_guard<Platform> guard(state_->platform);
+  Cq resized(state_->context, std::bit_ceil(std::max(entries, 2U)));
+  state_->commands.run("resize_cq",
+                       rnic_resize_cq_in{RNIC_OP_RESIZE_CQ, cq.number(), resized.ring_.address,
+                                         cq.consumer_, log2_of(resized.entries())});
+  cq.take_ring(resized);
+}
+
 void Device::destroy_cq(Cq& cq) {
   state_->commands.run("destroy_cq", RNIC_OP_DESTROY_CQ, cq.number());
   --state_->eqs[cq.eq_]->cqs;
@@ -145,6 +179,10 @@ bool Device::poll_cq_event(Cq& cq) {
 
 void Device::wait_cq_event(Cq& cq) {
   while (!poll_cq_event(cq)) state_->eqs[cq.eq_]->await_interrupt("a completion event");
+}
+
+void Device::wait_interrupt(std::uint32_t vector) {
+  state_->eqs.at(vector)->await_interrupt("a completion event");
 }
 
 Cq* Device::wait_any_once(std::span<Cq* const> cqs, std::uint64_t timeout_ns, const char* what) {

@@ -24,6 +24,9 @@ class Device {
   Device& operator=(const Device&) = delete;
 
   [[nodiscard]] const PortAddress& address() const;
+  [[nodiscard]] DeviceLimits limits(const DriverParams& params) const;
+  /// The core clock's cycle count.
+  std::uint64_t read_clock();
   PortStatus query_port();
   /// Returns its index in the port's address table, which has 16 entries.
   std::uint8_t add_address(const SourceAddress& source);
@@ -36,6 +39,8 @@ class Device {
   void dealloc_pd(Pd pd);
 
   Mr reg_mr(Pd pd, const Buffer& buffer, std::uint32_t access = kAccessAll);
+  /// As reg_mr(), but in place of `mr`, whose key it keeps. Refused, it changes nothing.
+  Mr rereg_mr(const Mr& mr, Pd pd, const Buffer& buffer, std::uint32_t access);
   /// For a FastMr too.
   void dereg_mr(const Mr& mr);
   FastMr alloc_fast_mr(Pd pd, std::uint32_t max_pages);
@@ -48,11 +53,17 @@ class Device {
   Cq& create_cq(const CqConfig& config = {});
   /// Holds an event back until `count` completions or `period_us` have gone by. Zeros turn it off.
   void moderate_cq(Cq& cq, std::uint32_t count, std::uint32_t period_us);
+  /// Refused if the completions that have not been polled would not fit. No thread may be waiting
+  /// on the CQ.
+  void resize_cq(Cq& cq, std::uint32_t entries);
   void destroy_cq(Cq& cq);
   /// Sleeps until the event that Cq::arm() asked for, and acknowledges it.
   void wait_cq_event(Cq& cq);
   /// The same without waiting: false if no event has been delivered.
   bool poll_cq_event(Cq& cq);
+  /// For an interrupt handler: sleeps until `Cq::vector()` has an interrupt. poll_cq_event() then
+  /// tells which CQs it was for, and must be called for at least one.
+  void wait_interrupt(std::uint32_t vector);
   /// Polls until one of the CQs has a completion, and returns the first such; null at the timeout.
   Cq* wait_any(std::span<Cq* const> cqs, std::uint64_t timeout_ns = Platform::kForever,
                const char* what = "a completion");

@@ -40,20 +40,31 @@ Device::State::PageList::PageList(Platform& platform, const PinnedPages& pages)
 }
 
 Mr Device::reg_mr(Pd pd, const Buffer& buffer, std::uint32_t access) {
+  return rereg_mr({}, pd, buffer, access);
+}
+
+// No region has the key 0, which here asks for a new one.
+Mr Device::rereg_mr(const Mr& mr, Pd pd, const Buffer& buffer, std::uint32_t access) {
   require((access & ~kAccessAll) == 0, "reg_mr: unknown access flags");
   require(buffer.data != nullptr, "reg_mr: the buffer is null");
   require(starts_alike(buffer),
           "reg_mr: the bytes and their address are at different offsets in a page");
   const PinnedPages pages = state_->platform.pin(buffer);
   auto list = std::make_unique<State::PageList>(state_->platform, pages);
-  const std::uint32_t key = state_->commands.run(
-      "reg_mr", rnic_create_key_in{.opcode = RNIC_OP_CREATE_KEY,
-                                   .pd = pd.number,
-                                   .start = buffer.address,
-                                   .length = buffer.bytes,
-                                   .page_list = list->address(),
-                                   .access = static_cast<std::uint8_t>(access),
-                                   .log_page_bytes = log2_of(pages.page_bytes)});
+  rnic_create_key_in region{.opcode = RNIC_OP_CREATE_KEY,
+                            .pd = pd.number,
+                            .start = buffer.address,
+                            .length = buffer.bytes,
+                            .page_list = list->address(),
+                            .access = static_cast<std::uint8_t>(access),
+                            .log_page_bytes = log2_of(pages.page_bytes)};
+  std::uint32_t key = mr.key;
+  if (key == 0) {
+    key = state_->commands.run("reg_mr", region);
+  } else {
+    region.opcode = RNIC_OP_MODIFY_KEY;
+    state_->commands.run("rereg_mr", rnic_modify_key_in{region, key});
+  }
   state_->regions[index_of(key)].pages = std::move(list);
   return {key, buffer.address, buffer.bytes};
 }

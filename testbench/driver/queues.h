@@ -37,6 +37,8 @@ class Cq {
 
   [[nodiscard]] std::uint32_t number() const { return number_; }
   [[nodiscard]] std::uint32_t entries() const { return entries_; }
+  /// The MSI-X vector of its events.
+  [[nodiscard]] std::uint32_t vector() const { return eq_; }
 
   /// Takes the completions that are there, up to the size of `out`, and returns their number.
   /// After an error completion it may run a command. Throws DriverError for a CQE that matches no
@@ -60,6 +62,7 @@ class Cq {
   [[nodiscard]] bool ready(std::uint32_t counter) const;
   void publish_consumer();
   void purge(const Qp& qp);
+  void take_ring(Cq& other);
   void follow_errors(std::span<const WorkCompletion> completions);
 
   QueueContext& context_;

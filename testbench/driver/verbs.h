@@ -220,6 +220,7 @@ struct WorkCompletion {
   bool has_invalidated_key = false;
   bool has_grh = false;  ///< UD: the first 40 of `byte_len` are the network header
   protocol::NetworkHeader network = protocol::NetworkHeader::Grh;
+  std::uint64_t timestamp = 0;  ///< of a success, as Device::read_clock() counts
 
   [[nodiscard]] bool is_receive() const { return opcode >= WcOpcode::kReceive; }
 };
@@ -338,6 +339,20 @@ struct QpStatus {
   std::uint32_t expected_psn = 0;
   bool draining = false;    ///< in SQD, with requests unfinished
   QpAttributes attributes;  ///< its PSNs are the two above
+};
+
+/// How many of each there can be.
+struct DeviceLimits {
+  std::uint32_t qps = 0;
+  std::uint32_t cqs = 0;
+  std::uint32_t keys = 0;
+  std::uint32_t pds = 0;
+  std::uint32_t srqs = 0;
+  std::uint32_t attachments = 0;
+  std::uint32_t cq_entries = 0;
+  std::uint32_t reads = 0;    ///< in flight on a QP, each way
+  std::uint32_t vectors = 0;  ///< for completions
+  std::uint32_t core_khz = 0;
 };
 
 struct PortStatus {
