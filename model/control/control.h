@@ -54,8 +54,12 @@ class Control : public sim::Block, public pcie::RegisterTarget, public FirmwareB
 
   /// Puts `processor` in place of the compiled-in firmware, before the first cycle.
   void set_processor(std::unique_ptr<Processor> processor);
+  [[nodiscard]] Processor& processor() const { return *processor_; }
   /// The firmware stops where it is, until reset_processor().
-  void halt_processor() { halted_ = true; }
+  void halt_processor() {
+    halted_ = true;
+    processor_->halt();
+  }
   /// The firmware boots again in the next cycle. Of the registers, only CORE_EVENTS is reset.
   void reset_processor();
   /// For hardware that sees the firmware misuse it. The simulation goes on as silicon would.

@@ -38,6 +38,8 @@ class Processor {
   /// Called whenever Control wakes, after the hardware. Returns the cycle until which both the
   /// hardware behind the registers and the next call must wait.
   virtual sim::Cycle run(sim::Cycle now) = 0;
+  /// Stops until reset().
+  virtual void halt() {}
   /// Starts again from the reset vector.
   virtual void reset() {}
   /// A core tells its user, with the cycle, the PC and the symbol.
