@@ -65,6 +65,13 @@ void Memory::observe(const Buffer& buffer, WriteObserver* observer) {
   areas_.at(buffer.data).observer = observer;
 }
 
+void Memory::release(const Buffer& buffer) {
+  const Area& area = areas_.at(buffer.data);
+  for (const std::uint64_t handle : area.pins) unpin(handle);
+  backing_->release(area.data, area.bytes);
+  areas_.erase(buffer.data);
+}
+
 PinnedPages Memory::pin(const Buffer& buffer) {
   check_size(buffer.bytes);
   const std::uint64_t first = buffer.address % page_bytes_;
@@ -75,6 +82,7 @@ PinnedPages Memory::pin(const Buffer& buffer) {
 
   PinnedPages pinned{static_cast<std::uint32_t>(page_bytes_), {}, mappings_.size()};
   mappings_.push_back({buffer.data - lead, area_holding(buffer.data), first - lead, end, slots});
+  if (const Area* area = mappings_.back().area) area->pins.push_back(pinned.handle);
   pinned.addresses.reserve(pages);
   for (std::uint64_t page = 0; page < pages; ++page) {
     const std::uint64_t slot = (page * kScatter) & (slots - 1);
@@ -121,7 +129,12 @@ bool Memory::is_pinned(std::uint64_t address) const {
 
 const std::uint8_t* Memory::dma_read(std::uint64_t address, std::span<std::uint8_t> out) const {
   const std::uint8_t* data = locate(address, out.size());
-  if (data != nullptr) std::copy_n(data, out.size(), out.data());
+  if (data == nullptr) return nullptr;
+  const Area* area = mappings_[address >> kMappingShift].area;
+  const bool observed = area != nullptr && area->observer != nullptr;
+  if (!observed || !area->observer->on_read(data - area->data, out)) {
+    std::copy_n(data, out.size(), out.data());
+  }
   return data;
 }
 

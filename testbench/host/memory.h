@@ -30,6 +30,8 @@ class WriteObserver {
 
   /// `offset` is from the start of the buffer. False drops the bytes instead of storing them.
   virtual bool on_write(std::uint64_t offset, std::span<const std::uint8_t> bytes) = 0;
+  /// For bytes that are kept elsewhere: true if it has filled `out` for a DMA read.
+  virtual bool on_read(std::uint64_t /*offset*/, std::span<std::uint8_t> /*out*/) { return false; }
 };
 
 /// A host's memory, and its map from DMA addresses to bytes. The top bits of a DMA address choose
@@ -51,6 +53,8 @@ class Memory {
   Buffer allocate(std::uint64_t bytes);
   /// `buffer` is one from allocate(). Null takes the observer away.
   void observe(const Buffer& buffer, WriteObserver* observer);
+  /// Frees one from allocate(). DMA to pages of it that are still pinned faults from now on.
+  void release(const Buffer& buffer);
 
   /// Maps any bytes of this process. No two of their pages are neighbours in DMA space.
   PinnedPages pin(const Buffer& buffer);
@@ -70,6 +74,7 @@ class Memory {
     std::uint8_t* data = nullptr;
     std::uint64_t bytes = 0;
     WriteObserver* observer = nullptr;
+    mutable std::vector<std::uint64_t> pins;  // every handle that it has had
   };
   struct Mapping {
     std::uint8_t* data = nullptr;  // the byte at `begin`
