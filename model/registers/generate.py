@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
-"""Makes the C header, the model's register table and the reference page from the register map."""
+"""Makes the C header, the model's tables, the reference page and the exports from the map."""
 
 import argparse
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from register_map import ACCESS_TYPES, SPACE_BYTES, Block, Field, MapError, Register, read_map
-
-NOTICE = "Generated from model/registers/map/. Do not edit."
+from exports import ipxact, systemrdl, systemverilog
+from register_map import (ACCESS_TYPES, NOTICE, SPACE_BYTES, Block, Field, MapError, Register,
+                          read_map, registers_of)
 
 HEADER_START = f"""/* {NOTICE}
  * A register's macro is its byte offset. A field's is its mask. */
@@ -41,7 +41,9 @@ Registers are 32 bits wide and little-endian. The host reaches them at these off
 the firmware at the same offsets on its own bus. Bits and offsets that are not listed read as zero
 and ignore writes. In `rnic_registers.h`, each name has the prefix `RNIC_`.
 
-To change a register, edit `model/registers/map/` and build the target `register_page`.
+`rnicsim registers FORMAT` prints this map as `c`, `systemverilog`, `systemrdl`, `ipxact` or
+`markdown`, and a build leaves the first four in its folder `generated`. To change a register, edit
+`model/registers/map/` and build the target `register_page`.
 
 | access | meaning |
 |---|---|"""
@@ -49,14 +51,15 @@ To change a register, edit `model/registers/map/` and build the target `register
 
 def c_header(blocks: list[Block]) -> Iterator[str]:
     yield HEADER_START
-    for register in (register for block in blocks for register in block.registers):
+    for register in registers_of(blocks):
         name = f"RNIC_{register.name}"
-        yield f"\n/* {register.description} */"
+        yield f"\n/* {register.meaning} */"
         if register.count == 1:
             yield f"#define {name} {register.offset:#06x}U"
         else:
             yield f"#define {name}(index) ({register.offset:#06x}U + {register.stride}U * (index))"
             yield f"#define {name}_COUNT {register.count}U"
+        yield f"#define {name}_RESET_VALUE {register.reset:#010x}U"
         for field in register.fields:
             if field.name:
                 yield f"#define {name}_{field.name} {field.mask:#010x}U /* {field.description} */"
@@ -73,8 +76,9 @@ def access_masks(register: Register, side: Callable[[Field], str]) -> str:
 
 
 def model_table(blocks: list[Block]) -> Iterator[str]:
-    registers = [register for block in blocks for register in block.registers]
-    yield f'// {NOTICE}\n#include <array>\n\n#include "model/registers/register_file.h"\n'
+    registers = registers_of(blocks)
+    yield f'// {NOTICE}\n#include <array>\n\n#include "model/registers/register_file.h"'
+    yield '#include "model/registers/register_names.h"\n'
     yield "std::span<const rnicsim::RegisterInfo> rnicsim::register_table() {"
     yield f"  static constexpr std::array<RegisterInfo, {len(registers)}> kTable{{{{"
     for register in registers:
@@ -82,6 +86,16 @@ def model_table(blocks: list[Block]) -> Iterator[str]:
         firmware = access_masks(register, lambda field: field.access.firmware)
         yield (f'      {{"{register.name}", {register.offset:#x}, {register.count}, '
                f"{register.stride}, {register.reset:#x}U, {host}, {firmware}}},")
+    yield "  }};\n  return kTable;\n}"
+    yield from field_table(registers)
+
+
+def field_table(registers: list[Register]) -> Iterator[str]:
+    rows = [f'      {{{register.offset:#x}, "{field.name}", {field.mask:#x}U}},'
+            for register in registers for field in register.fields if field.name]
+    yield "\nstd::span<const rnicsim::FieldInfo> rnicsim::field_table() {"
+    yield f"  static constexpr std::array<FieldInfo, {len(rows)}> kTable{{{{"
+    yield from rows
     yield "  }};\n  return kTable;\n}"
 
 
@@ -95,9 +109,9 @@ def page_rows(register: Register) -> Iterator[str]:
         place = f"0x{register.offset:04X} + {register.stride}n | `{register.name}`"
         place += f" (n < {register.count})"
     if not register.fields[0].name:
-        yield f"| {place} | {cells(register.fields[0])} | {register.description} |"
+        yield f"| {place} | {cells(register.fields[0])} | {register.meaning} |"
         return
-    yield f"| {place} | | | | | {register.description} |"
+    yield f"| {place} | | | | | {register.meaning} |"
     for field in register.fields:
         yield f"| | `.{field.name}` | {cells(field)} | {field.description} |"
 
@@ -114,12 +128,26 @@ def reference_page(blocks: list[Block]) -> Iterator[str]:
             yield from page_rows(register)
 
 
+def embedded_exports(blocks: list[Block]) -> Iterator[str]:
+    formats = {"c": c_header, "systemverilog": systemverilog, "systemrdl": systemrdl,
+               "ipxact": ipxact, "markdown": reference_page}
+    yield f'// {NOTICE}\n#include <array>\n\n#include "model/registers/register_names.h"\n'
+    yield "using namespace std::string_view_literals;\n"
+    yield "std::span<const rnicsim::RegisterExport> rnicsim::register_exports() {"
+    yield f"  static constexpr std::array<RegisterExport, {len(formats)}> kTable{{{{"
+    for name, render in formats.items():
+        yield f'{{"{name}", R"embedded(' + "\n".join(render(blocks)) + '\n)embedded"sv},'
+    yield "  }};\n  return kTable;\n}"
+
+
 def main() -> int:
-    outputs = {"header": c_header, "table": model_table, "page": reference_page}
+    outputs = {"header": c_header, "table": model_table, "page": reference_page,
+               "systemverilog": systemverilog, "systemrdl": systemrdl, "ipxact": ipxact,
+               "embedded": embedded_exports}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("map", type=Path, help="the register map: a folder, or one file")
     for name in outputs:
-        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write the {name}")
+        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help="where to write it")
     arguments = parser.parse_args()
     try:
         blocks = read_map(arguments.map)

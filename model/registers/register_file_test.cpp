@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "model/registers/register_names.h"
 #include "model/testing/catch.h"
 #include "rnic_registers.h"
 
@@ -58,6 +59,14 @@ TEST_CASE("offsets without a register read as zero and ignore writes") {
   }
   CHECK(read == 0);
   for (const auto& [offset, info] : all) REQUIRE(file[offset] == info->reset);
+}
+
+TEST_CASE("a value is described by its register and fields") {
+  CHECK(describe_register(0x3008, 0x8000'0040) ==
+        "DMA_CONTROL = 0x80000040 (BYTES=0x40 WRITE=0 START=1)");
+  CHECK(describe_register(0x2218, 5) == "TABLE_CONTROL[1] = 0x00000005 (ENTRIES=5 LOAD=0)");
+  CHECK(describe_register(0x320C, 7) == "DMA_DATA[3] = 0x00000007");
+  CHECK(describe_register(0xFFFC, 7) == "0xfffc = 0x00000007");
 }
 
 TEST_CASE("the initialisation segment is laid out as mlx5's, in header and table alike") {

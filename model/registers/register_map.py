@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 FORMAT = 1
+NOTICE = "Generated from model/registers/map/. Do not edit."
+SIDES = ("host", "firmware")
 SPACE_BYTES = 0x10000
 ACCESS_TYPES = {
     "none": "reads as zero; writes are ignored",
@@ -28,6 +30,9 @@ class MapError(Exception):
 class Access:
     host: str = "none"
     firmware: str = "none"
+
+    def of(self, side: str) -> str:
+        return self.host if side == "host" else self.firmware
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,10 @@ class Register:
     def reset(self) -> int:
         return sum(field.reset << field.low for field in self.fields)
 
+    @property
+    def meaning(self) -> str:
+        return f"{self.description} Side effect: {self.effect}" if self.effect else self.description
+
 
 @dataclass(frozen=True)
 class Block:
@@ -66,6 +75,10 @@ class Block:
     registers: list[Register]
     description: str
     place: str  # in the map, for messages
+
+
+def registers_of(blocks: list[Block]) -> list[Register]:
+    return [register for block in blocks for register in block.registers]
 
 
 class Table:

@@ -7,20 +7,22 @@ Command run_command();
 Command sweep_command();
 Command list_command();
 Command params_command();
+Command registers_command();
 Command check_command();
 Command vectors_command();
 Command cosim_command();
 
 std::vector<Command> all_commands() {
   return {
-      perftest_command(),  //
-      run_command(),       //
-      sweep_command(),     //
-      list_command(),      //
-      params_command(),    //
-      check_command(),     //
-      vectors_command(),   //
-      cosim_command(),     //
+      perftest_command(),   //
+      run_command(),        //
+      sweep_command(),      //
+      list_command(),       //
+      params_command(),     //
+      registers_command(),  //
+      check_command(),      //
+      vectors_command(),    //
+      cosim_command(),      //
   };
 }
 
