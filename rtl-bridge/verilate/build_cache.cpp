@@ -65,6 +65,15 @@ BuildCache BuildCache::of_user() {
   throw sim::InputError("there is nowhere to keep Verilated RTL: set RNICSIM_CACHE to a folder");
 }
 
+fs::path BuildCache::prebuilt(const std::string& name) {
+  std::error_code unreadable;
+  const fs::path program = fs::read_symlink("/proc/self/exe", unreadable);
+  for (const fs::path& folder : {program.parent_path() / "verilated", fs::path(RNICSIM_PREBUILT_DIR)}) {
+    if (fs::exists(folder / name, unreadable)) return folder / name;
+  }
+  return {};
+}
+
 fs::path BuildCache::get(const std::string& name, const Recipe& make) const try {
   fs::path product = folder_ / name;
   if (fs::exists(product)) return product;

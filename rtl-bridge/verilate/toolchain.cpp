@@ -264,8 +264,7 @@ void Toolchain::build(const BuildSpec& spec, const fs::path& work,
 std::string Toolchain::object(const Words& compile, const std::string& stem,
                               const std::string& source) const {
   const std::string name = stem + "-" + hash_ + ".o";
-  const fs::path prebuilt = fs::path(RNICSIM_PREBUILT_DIR) / name;
-  if (std::error_code unreadable; fs::exists(prebuilt, unreadable)) return prebuilt;
+  if (const fs::path ready = BuildCache::prebuilt(name); !ready.empty()) return ready;
   return cache_.get(name, [&](const fs::path& work) {
     write_shim(work);
     write_text(work / "runtime.cpp", "#include \"print.h\"\n" + source);

@@ -98,8 +98,7 @@ std::vector<PortInfo> ports_of(const BuildSpec& spec) {
 
 std::string shared_object_for(const BuildSpec& spec) {
   const std::string stem = stem_of(spec);
-  const fs::path prebuilt = fs::path(RNICSIM_PREBUILT_DIR) / (stem + ".so");
-  if (std::error_code unreadable; fs::exists(prebuilt, unreadable)) return prebuilt;
+  if (const fs::path ready = BuildCache::prebuilt(stem + ".so"); !ready.empty()) return ready;
 
   const BuildCache cache = BuildCache::of_user();
   const Toolchain tools("verilator", cache);

@@ -12,7 +12,7 @@ set(RNICSIM_GENERATED_DIR "${PROJECT_BINARY_DIR}/generated")
 add_library(rnicsim_options INTERFACE)
 target_compile_features(rnicsim_options INTERFACE cxx_std_20)
 target_include_directories(rnicsim_options INTERFACE
-                           "${PROJECT_SOURCE_DIR}" "${RNICSIM_GENERATED_DIR}")
+                           "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR};${RNICSIM_GENERATED_DIR}>")
 if(RNICSIM_SANITIZE)
   set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(rnicsim_options INTERFACE ${sanitize})

@@ -11,18 +11,22 @@ Command registers_command();
 Command check_command();
 Command vectors_command();
 Command cosim_command();
+Command manual_command();
+Command completion_command();
 
 std::vector<Command> all_commands() {
   return {
-      perftest_command(),   //
-      run_command(),        //
-      sweep_command(),      //
-      list_command(),       //
-      params_command(),     //
-      registers_command(),  //
-      check_command(),      //
-      vectors_command(),    //
-      cosim_command(),      //
+      perftest_command(),    //
+      run_command(),         //
+      sweep_command(),       //
+      list_command(),        //
+      params_command(),      //
+      registers_command(),   //
+      check_command(),       //
+      vectors_command(),     //
+      cosim_command(),       //
+      manual_command(),      //
+      completion_command(),  //
   };
 }
 
