@@ -101,6 +101,7 @@ std::string branch(const Command& command) {
   std::string values;
   std::string argument = "''";
   for (const Flag& flag : command.flags) {
+    if (flag.group.empty()) continue;  // hidden
     if (!flag.names.starts_with('-')) {
       argument = choices(flag);
       continue;

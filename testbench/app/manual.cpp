@@ -74,6 +74,7 @@ std::string section(const Command& command) {
   std::string usage = "rnicsim " + command.name;
   std::string flags;
   for (const Flag& flag : command.flags) {
+    if (flag.group.empty()) continue;  // hidden
     if (!flag.names.starts_with('-')) {
       usage +=
           fmt::format(fmt::runtime(flag.use == Flag::Use::kRequired ? " {}" : " [{}]"), flag.names);
