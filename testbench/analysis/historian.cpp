@@ -20,8 +20,7 @@ Historian::Historian(const testbench::System& system, const std::vector<NicParts
     : workload_(system.workload()), interval_(interval) {
   using Kind = Track::Kind;
   for (const auto& flow : system.workload().flows()) {
-    add(flow->spec().name, Kind::kDeliveredBytes,
-        [&one = *flow] { return one.progress().bytes_verified; });
+    for (const auto& [name, read] : flow->delivered()) add(name, Kind::kDeliveredBytes, read);
   }
   for (const NicParts& parts : nics) {
     add(parts.nic->name(), Kind::kPausedTime, [&parts] { return parts.paused_time(); });

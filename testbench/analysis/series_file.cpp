@@ -26,8 +26,8 @@ SeriesFile::SeriesFile(const std::string& path, const testbench::System& system,
     }
   }
   for (const auto& flow : system.workload().flows()) {
-    add("flow." + flow->spec().name + ".bytes",
-        [&one = *flow] { return one.progress().bytes_verified; });
+    for (const auto& [name, read] : flow->delivered())
+      add(fmt::format("flow.{}.bytes", name), read);
   }
   for (unsigned host = 0; host < system.hosts(); ++host) {
     system.host(host).platform().on_post.listen([this](auto, auto, auto) { notice_traffic(); });

@@ -33,14 +33,12 @@ Statistics::Statistics(const testbench::System& system, const std::vector<NicPar
 void Statistics::watch(testbench::Flow& flow, Tracker& tracker) {
   FlowLatency& latency = flows_.emplace_back(flow, tracker);
   const testbench::FlowSpec& spec = flow.spec();
-  for (const std::uint32_t host : {spec.client, spec.server}) {
-    flows_of_host_[host].push_back(&latency);
-  }
+  for (const testbench::FlowEnd& end : spec.ends()) flows_of_host_[end.host].push_back(&latency);
   flow.on_warm.listen([this, &latency, &spec] {
     latency.begin(wheel_.now());
     ++measuring_;
-    for (const std::uint32_t host : {spec.client, spec.server}) {
-      most_qps_[host] = std::max(most_qps_[host], qps_[host] += spec.qps);
+    for (const auto [host, qps] : spec.ends()) {
+      most_qps_[host] = std::max(most_qps_[host], qps_[host] += qps);
     }
     // perftest's loops post their receives first, and measure from the first request.
     if (spec.scheduled()) open(wheel_.now());
@@ -74,8 +72,7 @@ void Statistics::end(FlowLatency& flow, const testbench::SizeResult* result) {
   // The loads go on counting while a flow drains, which a steady window leaves out.
   period_->end =
       std::max({period_->end, flow.last_poll(), result != nullptr ? result->end : wheel_.now()});
-  const testbench::FlowSpec& spec = flow.flow().spec();
-  for (const std::uint32_t host : {spec.client, spec.server}) qps_[host] -= spec.qps;
+  for (const auto [host, qps] : flow.flow().spec().ends()) qps_[host] -= qps;
   if (--measuring_ != 0) return;
 
   period_->loads = loads_.loads(period_->end, most_qps_);

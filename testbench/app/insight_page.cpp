@@ -36,6 +36,7 @@ std::vector<Finished> finished_flows(const testbench::System& system) {
   std::vector<Finished> all;
   for (const auto& flow : system.workload().flows()) {
     for (const auto& result : flow->results()) all.push_back({flow->spec().name, result});
+    for (const auto& part : flow->parts()) all.push_back({part.name, part.result});
   }
   return all;
 }

@@ -14,36 +14,43 @@ constexpr int kJsonFormat = 1;
 
 double microseconds(sim::Time time) { return static_cast<double>(time) / sim::kMicrosecond; }
 
-Json to_json(const testbench::FlowSpec& flow, const testbench::SizeResult& result) {
+Json to_json(const std::string& label, const testbench::FlowSpec& flow,
+             const testbench::SizeResult& result) {
   const testbench::LatencySummary& us = result.latency_us;
   const auto timed = [&](double value) { return us.measured() ? Json(value) : Json(nullptr); };
-  return {{"flow", flow.name},
-          {"test", name(flow.test)},
-          {"connection", name(flow.transport)},
-          {"qps", flow.qps},
-          {"mtu", flow.mtu},
-          {"bytes", result.bytes},
-          {"messages", result.messages},
-          {"lost", result.lost},
-          {"gbps", result.gbps},
-          {"peak_gbps", result.peak_gbps},
-          {"mpps", result.mpps},
-          {"latency_us",
-           {{"min", timed(us.min)},
-            {"p50", timed(us.p50)},
-            {"p99", timed(us.p99)},
-            {"p999", timed(us.p999)},
-            {"max", timed(us.max)},
-            {"average", timed(us.average)},
-            {"stdev", timed(us.stdev)}}},
-          {"start_us", microseconds(result.start)},
-          {"end_us", microseconds(result.end)}};
+  Json json{{"flow", label},
+            {"test", flow.test_name()},
+            {"connection", name(flow.transport)},
+            {"qps", flow.qps},
+            {"mtu", flow.mtu},
+            {"bytes", result.bytes},
+            {"messages", result.messages},
+            {"lost", result.lost},
+            {"gbps", result.gbps},
+            {"peak_gbps", result.peak_gbps},
+            {"mpps", result.mpps},
+            {"latency_us",
+             {{"min", timed(us.min)},
+              {"p50", timed(us.p50)},
+              {"p99", timed(us.p99)},
+              {"p999", timed(us.p999)},
+              {"max", timed(us.max)},
+              {"average", timed(us.average)},
+              {"stdev", timed(us.stdev)}}},
+            {"start_us", microseconds(result.start)},
+            {"end_us", microseconds(result.end)}};
+  for (const testbench::Figure& figure : result.figures) json[figure.key] = figure.value;
+  return json;
 }
 
 Json results(const testbench::Workload& workload) {
   Json all = Json::array();
   for (const auto& flow : workload.flows()) {
-    for (const auto& result : flow->results()) all.push_back(to_json(flow->spec(), result));
+    const testbench::FlowSpec& spec = flow->spec();
+    for (const auto& result : flow->results()) all.push_back(to_json(spec.name, spec, result));
+    for (const auto& part : flow->parts()) {
+      all.back()["parts"].push_back(to_json(part.name, spec, part.result));
+    }
   }
   return all;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "testbench/app/group_tables.h"
 #include "traces/text/units.h"
 
 namespace rnicsim::app {
@@ -154,6 +155,10 @@ std::string ResultTables::news(bool over) {
   for (; flow_ < workload_.flows().size(); ++flow_, rows_ = 0) {
     const testbench::Flow& flow = *workload_.flows()[flow_];
     for (; rows_ < flow.results().size(); ++rows_) {
+      if (flow.spec().group) {
+        text += group_row(flow, rows_);
+        continue;
+      }
       if (rows_ == 0) text += heading(flow.spec());
       text += row(flow.spec(), flow.results()[rows_]);
     }

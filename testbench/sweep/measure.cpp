@@ -72,6 +72,8 @@ class Meter {
         {"bytes", result.bytes}, {"gbps", result.gbps}, {"mpps", result.mpps}, {"p50_us", us.p50},
         {"p99_us", us.p99},      {"p999_us", us.p999},  {"max_us", us.max}};
 
+    for (const Figure& figure : result.figures) metrics[figure.key] = figure.value;
+
     double wire_bytes = 0;
     for (const std::string& nic : nics()) {
       wire_bytes = std::max(wire_bytes, rise(nic + "mac.tx_bytes") +

@@ -31,6 +31,10 @@ class Barrier {
   void meet(Thread& thread, const char* what) {
     meet(thread, what, [] {});
   }
+  /// Comes to the meeting, and does not stay.
+  void arrive(sim::Cycle now) {
+    if (++arrived_ == members_) open(now + latency_ns_);
+  }
   /// Waits for the first opening, without being a member.
   void watch(Thread& thread, const char* what) { wait_for(thread, 1, what); }
 

@@ -6,16 +6,15 @@
 
 namespace rnicsim::testbench {
 
-Connection::Connection(FlowSpec spec, Host& client, Host& server, Barrier& all_connected,
-                       Connection* earlier, const Hazards& hazards)
+Connection::Connection(FlowSpec spec, const FlowContext& context)
     : spec_(std::move(spec)),
-      client_(spec_, client, true, hazards),
-      server_(spec_, server, false, hazards),
-      all_connected_(all_connected),
-      start_gate_(earlier != nullptr ? earlier->done_ : all_connected),
-      exchange_(client.params().out_of_band_ns),
-      step_(client.params().out_of_band_ns),
-      done_(client.params().out_of_band_ns) {
+      client_(spec_, *context.hosts[spec_.client], true, context.hazards),
+      server_(spec_, *context.hosts[spec_.server], false, context.hazards),
+      all_connected_(context.all_connected),
+      start_gate_(context.start_gate),
+      exchange_(client_.host.params().out_of_band_ns),
+      step_(client_.host.params().out_of_band_ns),
+      done_(client_.host.params().out_of_band_ns) {
   if (spec_.scheduled()) {
     const TrafficLayout layout(spec_, std::max(client_.workers, server_.workers));
     for (Endpoint* end : {&client_, &server_}) end->prepare_traffic(layout);

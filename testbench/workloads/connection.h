@@ -1,42 +1,34 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+
 #include <vector>
 
 #include "testbench/workloads/barrier.h"
 #include "testbench/workloads/endpoint.h"
+#include "testbench/workloads/flow_runner.h"
 
 namespace rnicsim::testbench {
 
 /// The life of a flow: its threads connect the two ends, wait for the start, and run each size.
-class Connection {
+class Connection final : public FlowRunner {
  public:
-  /// `all_connected` is shared by every flow. `earlier`, if not null, must finish first.
-  Connection(FlowSpec spec, Host& client, Host& server, Barrier& all_connected, Connection* earlier,
-             const Hazards& hazards);
-  /// Ends its threads.
-  ~Connection();
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
+  Connection(FlowSpec spec, const FlowContext& context);
+  ~Connection() override;
 
-  [[nodiscard]] const FlowSpec& spec() const { return spec_; }
-  [[nodiscard]] const std::vector<SizeResult>& results() const { return results_; }
-  [[nodiscard]] Progress progress() const;
-  [[nodiscard]] bool finished() const { return threads_finished_ == threads_.size(); }
-  [[nodiscard]] bool waiting_to_start() const;
+  [[nodiscard]] const FlowSpec& spec() const override { return spec_; }
+  [[nodiscard]] const std::vector<SizeResult>& results() const override { return results_; }
+  [[nodiscard]] Progress progress() const override;
+  [[nodiscard]] bool finished() const override { return threads_finished_ == threads_.size(); }
+  [[nodiscard]] bool waiting_to_start() const override;
   [[nodiscard]] std::optional<std::uint32_t> find_qp(std::uint32_t host,
-                                                     std::uint32_t number) const {
+                                                     std::uint32_t number) const override {
+    if (host != spec_.client && host != spec_.server) return std::nullopt;
     return (host == spec_.client ? client_ : server_).find_qp(number);
   }
-
-  /// Called by one flow only: the last to connect.
-  std::function<void()> on_all_connected;
-  std::function<void(const SizeResult&)> on_result;
-  std::function<void()> on_finished;
-  /// Fires when the measuring of a size begins.
-  sim::Probe<> on_warm;
-  sim::Probe<> on_cooling;
+  Barrier& done() override { return done_; }
+  /// Of the latest size.
+  [[nodiscard]] const LatencyHistogram& latency() const { return round_.latency; }
 
  private:
   void spawn(Endpoint& self, const Endpoint& peer);

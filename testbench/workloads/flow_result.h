@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
 
 #include "model/sim/time.h"
 
@@ -20,6 +23,13 @@ struct LatencySummary {
   [[nodiscard]] bool measured() const { return max != 0; }
 };
 
+/// A result that only some tests have.
+struct Figure {
+  const char* key = "";      ///< in JSON and in sweeps
+  const char* heading = "";  ///< on the console
+  double value = 0;
+};
+
 /// What a flow measured for one message size.
 struct SizeResult {
   std::uint32_t bytes = 0;  ///< of one message
@@ -35,6 +45,19 @@ struct SizeResult {
   sim::Time end = 0;
   /// Messages of an unreliable transport that were sent and did not arrive, in both directions.
   std::uint64_t lost = 0;
+  std::vector<Figure> figures;
+};
+
+/// The share of one sender, or of one kind of request, in a flow of many hosts.
+struct PartResult {
+  std::string name;
+  SizeResult result;
+};
+
+/// A running total of payload that has arrived.
+struct ByteGauge {
+  std::string name;
+  std::function<std::uint64_t()> read;
 };
 
 /// What the network may do to messages.

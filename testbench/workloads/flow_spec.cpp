@@ -9,6 +9,7 @@
 #include "model/sim/error.h"
 #include "testbench/driver/verbs.h"
 #include "testbench/host/memory.h"
+#include "testbench/workloads/group.h"
 #include "testbench/workloads/message_layout.h"
 #include "testbench/workloads/traffic_layout.h"
 
@@ -203,7 +204,17 @@ std::vector<std::uint32_t> all_sizes() {
   return sizes;
 }
 
+const std::string& FlowSpec::test_name() const {
+  return group ? group->test() : testbench::name(test);
+}
+
+std::vector<FlowEnd> FlowSpec::ends() const {
+  if (group) return group->ends(*this);
+  return {{client, qps}, {server, qps}};
+}
+
 void FlowSpec::validate() const {
+  if (group) return group->validate(*this);
   check_ranges(*this);
   if (scheduled()) check_traffic(*this);
   check_transport(*this);

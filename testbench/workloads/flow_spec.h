@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -55,6 +56,14 @@ constexpr Operation operation_of(Test test) {
 /// The sizes of perftest's -a: the powers of two from 2 bytes to 8 MiB.
 std::vector<std::uint32_t> all_sizes();
 
+class Group;
+
+/// A host that a flow uses, and its QPs there.
+struct FlowEnd {
+  std::uint32_t host = 0;
+  std::uint32_t qps = 0;
+};
+
 /// One perftest run. What is left unset takes perftest's default for the test.
 struct FlowSpec {
   std::string name = "flow";
@@ -92,9 +101,14 @@ struct FlowSpec {
   /// Messages that come first and are not measured, as a percentage of those that are.
   std::uint32_t warmup_percent = 0;
   TrafficSpec traffic;
+  /// If set, the flow is one of many hosts, and `client` and `server` are just two of them.
+  std::shared_ptr<const Group> group;
 
   /// Throws sim::InputError with the cause; the caller adds the place.
   void validate() const;
+  [[nodiscard]] const std::string& test_name() const;
+  /// A host may occur more than once.
+  [[nodiscard]] std::vector<FlowEnd> ends() const;
 
   // The settings in force, with perftest's defaults and rules applied.
   [[nodiscard]] std::vector<std::uint32_t> message_sizes() const;
@@ -123,7 +137,7 @@ struct FlowSpec {
   }
 
   /// Whether requests are chosen one by one rather than by perftest's loops. The rest is for those.
-  [[nodiscard]] bool scheduled() const { return test == Test::kRpc || traffic.any(); }
+  [[nodiscard]] bool scheduled() const { return !group && (test == Test::kRpc || traffic.any()); }
   /// Of each end that posts, the warm-up included.
   [[nodiscard]] std::uint64_t scheduled_messages() const;
   [[nodiscard]] std::uint64_t scheduled_warm_up() const;

@@ -37,6 +37,17 @@ void LatencyHistogram::add(std::uint64_t nanoseconds) {
   sum_of_squares_ += __uint128_t{nanoseconds} * nanoseconds;
 }
 
+void LatencyHistogram::merge(const LatencyHistogram& other) {
+  if (other.count_ == 0) return;
+  buckets_.resize(std::max(buckets_.size(), other.buckets_.size()));
+  for (std::size_t at = 0; at < other.buckets_.size(); ++at) buckets_[at] += other.buckets_[at];
+  min_ = count_ == 0 ? other.min_ : std::min(min_, other.min_);
+  max_ = std::max(max_, other.max_);
+  count_ += other.count_;
+  sum_ += other.sum_;
+  sum_of_squares_ += other.sum_of_squares_;
+}
+
 std::uint64_t LatencyHistogram::percentile(std::uint64_t per_mille) const {
   const std::uint64_t rank = sim::ceil_div<std::uint64_t>(count_ * per_mille, 1000);
   if (rank == count_) return max_;

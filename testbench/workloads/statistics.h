@@ -15,6 +15,7 @@ namespace rnicsim::testbench {
 class LatencyHistogram {
  public:
   void add(std::uint64_t nanoseconds);
+  void merge(const LatencyHistogram& other);
   /// Every figure is divided by `divisor`: 2 turns round trips into one-way times.
   [[nodiscard]] LatencySummary summary(unsigned divisor) const;
 

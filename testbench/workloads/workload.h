@@ -11,13 +11,13 @@
 namespace rnicsim::testbench {
 
 class Barrier;
-class Connection;
+class FlowRunner;
 class Host;
 
-/// One perftest run, in progress or finished.
+/// One perftest run, or a workload of many hosts, in progress or finished.
 class Flow {
  public:
-  explicit Flow(std::unique_ptr<Connection> connection);
+  explicit Flow(std::unique_ptr<FlowRunner> runner);
   ~Flow();
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
@@ -25,7 +25,11 @@ class Flow {
   [[nodiscard]] const FlowSpec& spec() const;
   /// One for each size that has finished.
   [[nodiscard]] const std::vector<SizeResult>& results() const;
+  /// What makes up its result, if it is of many hosts and has just one.
+  [[nodiscard]] std::vector<PartResult> parts() const;
   [[nodiscard]] Progress progress() const;
+  /// One for each of its senders, or one for all.
+  [[nodiscard]] std::vector<ByteGauge> delivered() const;
   [[nodiscard]] bool finished() const;
   /// The place among the flow's QPs of the one that has this number on this host.
   [[nodiscard]] std::optional<std::uint32_t> find_qp(std::uint32_t host,
@@ -40,7 +44,7 @@ class Flow {
 
  private:
   friend class Workload;
-  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<FlowRunner> runner_;
 };
 
 /// The flows of a simulation. Add them all, then run the wheel: they connect, start together, and
@@ -75,6 +79,7 @@ class Workload {
 
  private:
   std::vector<Host*> hosts_;
+  std::vector<std::uint64_t> qps_;  // on each host
   Hazards hazards_;
   std::unique_ptr<Barrier> connected_;
   std::vector<std::unique_ptr<Flow>> flows_;
