@@ -25,7 +25,8 @@ FlowLatency::FlowLatency(const testbench::Flow& flow, Tracker& tracker)
       tracker_(tracker),
       ping_pong_(is_latency(flow.spec().test) && flow.spec().two_way() &&
                  !flow.spec().scheduled() && flow.spec().client != flow.spec().server),
-      steady_(flow.spec().scheduled() && measures_steady_state(flow.spec())) {}
+      steady_(flow.spec().group ||
+              (flow.spec().scheduled() && measures_steady_state(flow.spec()))) {}
 
 void FlowLatency::posted(std::uint32_t host, std::uint32_t qpn, sim::Time began) {
   if (!ping_pong_ || !measuring()) return;

@@ -123,7 +123,11 @@ void check_ends(const Table& table, const FlowSpec& flow, const Settings& settin
                                  hosts - 1));
   }
   try {
-    check_path(flow, settings, topology);
+    FlowSpec way = flow;
+    for (const FlowEnd& end : flow.ends()) {
+      way.server = end.host;
+      check_path(way, settings, topology);
+    }
   } catch (const InputError& error) {
     throw InputError(table.place + ": " + error.what());
   }

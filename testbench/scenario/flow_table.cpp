@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include "testbench/collectives/group_spec.h"
+#include "testbench/scenario/group_table.h"
 #include "testbench/scenario/table_reader.h"
 #include "testbench/scenario/trace_file.h"
 #include "testbench/scenario/traffic_keys.h"
@@ -14,10 +16,18 @@ namespace {
 
 using sim::InputError;
 
+std::vector<std::string> all_test_names() {
+  std::vector<std::string> names = test_names();
+  names.insert(names.end(), group_test_names().begin(), group_test_names().end());
+  return names;
+}
+
 Test to_test(const std::string& text) {
   const std::string word = as_word(text);
-  return static_cast<Test>(
-      choose(word.starts_with("ib_") ? word.substr(3) : text, test_names(), "test"));
+  const std::size_t index =
+      choose(word.starts_with("ib_") ? word.substr(3) : text, all_test_names(), "test");
+  if (index < test_names().size()) return static_cast<Test>(index);
+  throw InputError(fmt::format("{} is a test of many hosts, which a scenario runs", text));
 }
 
 Transport to_transport(const std::string& text) {
@@ -39,14 +49,6 @@ bool to_switch(const std::string& text) {
   params.flag("switch", on, "");
   params.all().front().set(plain(text));
   return on;
-}
-
-std::uint32_t to_percent(const std::string& text) {
-  const std::string word = plain(text);
-  if (word == "0") return 0;
-  if (!word.ends_with('%'))
-    throw InputError(fmt::format("'{}' is not a percentage, such as \"25%\"", text));
-  return to_count(word.substr(0, word.size() - 1));
 }
 
 void set_sizes(FlowSpec& flow, const Entry& entry) {
@@ -136,7 +138,7 @@ void settle_name(FlowSpec& flow, const Entry* given, const std::vector<FlowSpec>
     }
     return;
   }
-  const std::string kind = flow.traffic.trace ? "trace" : name(flow.test);
+  const std::string kind = flow.traffic.trace ? "trace" : flow.test_name();
   flow.name = kind;
   for (unsigned number = 2; find_flow(earlier, flow.name) != nullptr; ++number) {
     flow.name = fmt::format("{}_{}", kind, number);
@@ -150,17 +152,26 @@ std::string predecessor(const Entry& after, const std::vector<FlowSpec>& earlier
 
 }  // namespace
 
-std::vector<std::string> flow_keys() { return keys().names(); }
+std::vector<std::string> flow_keys() {
+  std::vector<std::string> names = keys().names();
+  for (std::string& key : group_keys()) names.push_back(std::move(key));
+  return names;
+}
 
-FlowSpec read_flow(const Table& table, const std::vector<FlowSpec>& earlier) {
-  const std::shared_ptr<const Trace> trace = load_trace(table.find("trace"));
-  FlowSpec flow = assemble(table, trace);
+FlowSpec read_flow(const Table& table, const std::vector<FlowSpec>& earlier, std::uint32_t hosts) {
+  const bool group = hosts != 0 && is_group(table);
+  const std::shared_ptr<const Trace> trace = group ? nullptr : load_trace(table.find("trace"));
+  const auto without = [&](const Entry* left_out) {
+    if (!group) return assemble(table, trace, left_out);
+    return assemble_group(table, left_out, hosts,
+                          [](const Table& common) { return keys().assemble(common); });
+  };
+  FlowSpec flow = without(nullptr);
   if (table.find("test") == nullptr && !trace) {
     throw InputError(fmt::format("{}: the flow needs a test (one of {})", table.place,
-                                 fmt::join(test_names(), ", ")));
+                                 fmt::join(all_test_names(), ", ")));
   }
-  check_table(table, "test",
-              [&](const Entry* left_out) { assemble(table, trace, left_out).validate(); });
+  check_table(table, "test", [&](const Entry* left_out) { without(left_out).validate(); });
   settle_name(flow, table.find("name"), earlier);
   if (const Entry* after = table.find("after")) flow.after = predecessor(*after, earlier);
   return flow;

@@ -192,7 +192,7 @@ std::vector<FlowSpec> read_flows(const Document& document, const Settings& setti
   }
   std::vector<FlowSpec> flows;
   for (const Table& table : document.lists.at("flow")) {
-    flows.push_back(read_flow(table, flows));
+    flows.push_back(read_flow(table, flows, topology != nullptr ? topology->hosts() : 2));
     check_ends(table, flows.back(), settings, topology);
   }
   return flows;

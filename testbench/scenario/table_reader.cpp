@@ -66,6 +66,14 @@ std::uint32_t to_host(const std::string& text) {
   return static_cast<std::uint32_t>(parse_count(text, {0, FabricParams::kMostHosts - 1}));
 }
 
+std::uint32_t to_percent(const std::string& text) {
+  const std::string word = plain(text);
+  if (word == "0") return 0;
+  if (!word.ends_with('%'))
+    throw InputError(fmt::format("'{}' is not a percentage, such as \"25%\"", text));
+  return to_count(word.substr(0, word.size() - 1));
+}
+
 const FlowSpec* find_flow(const std::vector<FlowSpec>& flows, const std::string& name) {
   const auto found =
       std::ranges::find(flows, plain(name), [](const FlowSpec& flow) { return plain(flow.name); });

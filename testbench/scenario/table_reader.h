@@ -68,6 +68,7 @@ std::string as_word(const std::string& text);
 std::uint32_t to_count(const std::string& text);
 std::uint32_t to_bytes(const std::string& text);
 std::uint32_t to_host(const std::string& text);
+std::uint32_t to_percent(const std::string& text);
 
 /// Null if there is none of that name.
 const FlowSpec* find_flow(const std::vector<FlowSpec>& flows, const std::string& name);
