@@ -13,8 +13,6 @@ namespace {
 
 using Side = RegisterFile::Side;
 
-constexpr std::uint32_t kPort = 1;
-
 static_assert(RNIC_REGISTER_SPACE_BYTES == pcie::kRegisterBytes);
 
 bool host_sees(std::uint32_t offset) {
@@ -81,6 +79,7 @@ std::uint32_t Control::firmware_read(std::uint32_t offset) {
 
 void Control::firmware_write(std::uint32_t offset, std::uint32_t value) {
   registers_.write(Side::kFirmware, offset, value);
+  bring_up_.written(offset);
 }
 
 std::uint32_t Control::firmware_peek(std::uint32_t offset) {
@@ -107,6 +106,7 @@ void Control::report_mistake(const Mistake& mistake) {
 void Control::step() {
   follow_link();
   if (now() >= busy_until_) {
+    bring_up_.advance();
     port_window_.advance();
     if (registers_.take(RNIC_EQ_CONTROL, RNIC_EQ_CONTROL_LOAD)) load_eq();
     // A driver clears a QP's CQEs away after it has reset the QP, so none may follow the reply.
@@ -128,9 +128,7 @@ void Control::follow_link() {
   while (link_changes_.peek() != nullptr) {
     const bool up = link_changes_.pop();
     const std::uint32_t status = up ? RNIC_PORT_STATUS_UP : 0;
-    if (std::exchange(registers_[RNIC_PORT_STATUS], status) == status) continue;
-    completion_.post_event(kFunction, protocol::EventType::PortChange, kPort,
-                           up ? protocol::kPortActive : protocol::kPortDown);
+    if (std::exchange(registers_[RNIC_PORT_STATUS], status) != status) bring_up_.link_changed(up);
   }
 }
 

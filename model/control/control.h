@@ -5,6 +5,7 @@
 
 #include "model/cache/context_cache.h"
 #include "model/completion/completion_unit.h"
+#include "model/control/bring_up.h"
 #include "model/control/context_window.h"
 #include "model/control/control_params.h"
 #include "model/control/dma_window.h"
@@ -45,6 +46,7 @@ class Control : public sim::Block, public pcie::RegisterTarget, public FirmwareB
   void write(std::uint16_t function, std::uint32_t offset, std::uint32_t value) override;
 
   [[nodiscard]] const PortTables& port_tables() const { return port_window_.tables(); }
+  BringUp& bring_up() { return bring_up_; }
   /// From any clock domain. The link starts up; a change raises a port event.
   void link_changed(bool up) { link_changes_.send_across(clock().wheel().now(), up); }
 
@@ -79,6 +81,8 @@ class Control : public sim::Block, public pcie::RegisterTarget, public FirmwareB
 
   CompletionUnit& completion_;
   RegisterFile registers_;
+  BringUp bring_up_{*this, registers_, completion_,
+                    [this](const Mistake& mistake) { report_mistake(mistake); }};
   PortWindow port_window_;
   DmaWindow dma_window_;
   ContextWindow context_window_;

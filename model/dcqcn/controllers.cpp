@@ -102,12 +102,17 @@ std::uint32_t wants_of(const DcqcnParams& params) {
 std::unique_ptr<protocol::CongestionController> make_controller(const DcqcnParams& params,
                                                                 std::uint64_t hertz,
                                                                 std::uint32_t line_gbps) {
-  const protocol::DcqcnConfig dcqcn = dcqcn_config(params, hertz, line_gbps);
+  return make_controller(params, dcqcn_config(params, hertz, line_gbps), line_gbps);
+}
+
+std::unique_ptr<protocol::CongestionController> make_controller(const DcqcnParams& params,
+                                                                const protocol::DcqcnConfig& dcqcn,
+                                                                std::uint32_t line_gbps) {
   if (params.cc <= CongestionControl::kDcqcn) return make_dcqcn(params, dcqcn);
 
   protocol::AlgorithmConfig config{.wants = wants_of(params),
                                    .parameters = params.custom.parameters,
-                                   .ticks_per_second = hertz,
+                                   .ticks_per_second = dcqcn.ticks_per_second,
                                    .line_rate = dcqcn.line_rate,
                                    .steps = params.event_cycles,
                                    .cnp_interval = dcqcn.cnp_interval,

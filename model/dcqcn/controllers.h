@@ -18,5 +18,9 @@ std::uint32_t wants_of(const DcqcnParams& params);
 std::unique_ptr<protocol::CongestionController> make_controller(const DcqcnParams& params,
                                                                 std::uint64_t hertz,
                                                                 std::uint32_t line_gbps);
+/// The same with `dcqcn` in place of the dcqcn_config() of `params`.
+std::unique_ptr<protocol::CongestionController> make_controller(const DcqcnParams& params,
+                                                                const protocol::DcqcnConfig& dcqcn,
+                                                                std::uint32_t line_gbps);
 
 }  // namespace rnicsim

@@ -1,5 +1,6 @@
 #include "model/dcqcn/dcqcn.h"
 
+#include <bit>
 #include <cstddef>
 
 #include "model/dcqcn/controllers.h"
@@ -41,8 +42,36 @@ Dcqcn::Dcqcn(const sc_core::sc_module_name& name, sim::Clock& clock, const Dcqcn
       line_rate_(line_gbps * 1'000'000),
       wants_(wants_of(params)),
       windowed_(params.cc > CongestionControl::kDcqcn),
-      controller_(make_controller(params, clock.hertz(), line_gbps)),
+      config_(dcqcn_config(params, clock.hertz(), line_gbps)),
+      controller_(make_controller(params, config_, line_gbps)),
       departures_(wants_acks() ? params.timestamps : 0) {}
+
+void Dcqcn::preset(const Settings& settings) {
+  config_ = settings.config;
+  controller_ = make_controller(params_, config_, line_rate_ / 1'000'000);
+  params_.rp_priorities = settings.rp_priorities;
+  params_.np_priorities = settings.np_priorities;
+  params_.cnp_dscp = settings.cnp_dscp;
+  params_.cnp_priority = settings.cnp_priority;
+}
+
+void Dcqcn::configure(const Settings& settings) {
+  new_settings_ = settings;
+  if (work_ == Work::kNone) start();
+}
+
+void Dcqcn::set_enabled(bool enabled) {
+  on_ = enabled;
+  if (!enabled) resume();
+}
+
+void Dcqcn::hand_over(Delegate* delegate, std::uint32_t wants) {
+  delegate_ = delegate;
+  wants_ = delegate != nullptr ? wants : wants_of(params_);
+  windowed_ = delegate != nullptr || params_.cc > CongestionControl::kDcqcn;
+  if (wants_acks()) departures_ = DepartureTimes(params_.timestamps);
+  if (work_ == Work::kDelegate) answer({});
+}
 
 /// Counts the event, and says whether the algorithm is to see it.
 bool Dcqcn::admit(rnic_qp_context& qp, const FlowEvent& event) {
@@ -65,28 +94,55 @@ void Dcqcn::submit(Call& call, rnic_qp_context& qp, std::uint32_t qpn, const Flo
   call.event = event;
   call.acted = false;
   call.done.add();
-  if (!admit(qp, event)) return call.done.finish(now() + kLatency);
+  const bool admitted = admit(qp, event);
+  if (admitted && !on_) on_disabled_use();
+  if (!admitted || !on_) return call.done.finish(now() + kLatency);
   calls_.push(&call);
-  if (calls_.size() == 1) start();
+  if (work_ == Work::kNone) start();
 }
 
 void Dcqcn::start() {
+  work_ = Work::kNone;
+  if (new_settings_) {
+    preset(*new_settings_);
+    new_settings_.reset();
+    if (remote_ != nullptr) remote_->configure(config_);
+    work_ = Work::kSettings;
+    return wake_at(now() + kConfigureCycles);
+  }
   while (!calls_.empty() && !is_alive(*calls_.front())) calls_.pop()->done.finish(now() + 1);
   if (calls_.empty()) return;
   Call& call = *calls_.front();
   describe(*call.qp, call.event);
   next_state_ = load(*call.qp, call.event);
+  if (delegate_ != nullptr) {
+    work_ = Work::kDelegate;
+    return resume();
+  }
   if (remote_ != nullptr) {
+    work_ = Work::kRemote;
     const Scope* scope = scope_of(*call.qp, call.event);
     return remote_->start(scope != nullptr ? scope->flow : call.qpn, call.event, next_state_);
   }
-  const protocol::FlowResult result = controller_->handle(call.event, next_state_);
+  answer(controller_->handle(call.event, next_state_));
+}
+
+void Dcqcn::resume() {
+  if (work_ != Work::kDelegate) return;
+  if (!on_) return answer({});
+  const Call& call = *calls_.front();
+  if (const auto result = delegate_->handle(call.qpn, call.event, next_state_)) answer(*result);
+}
+
+void Dcqcn::answer(const protocol::FlowResult& result) {
+  work_ = Work::kArithmetic;
   next_acted_ = result.acted;
   wake_at(now() + kLatency + result.steps);
 }
 
 void Dcqcn::step() {
-  if (remote_ == nullptr && !calls_.empty()) finish(next_state_, next_acted_);
+  if (work_ == Work::kArithmetic) return finish(next_state_, next_acted_);
+  if (work_ == Work::kSettings) start();
 }
 
 void Dcqcn::finish(const FlowState& state, bool acted) {
@@ -129,7 +185,13 @@ FlowState Dcqcn::load(const rnic_qp_context& qp, const FlowEvent& event) {
   if (const Scope* scope = scope_of(qp, event)) return scope->state;
   FlowState state;
   std::copy_n(qp.congestion, state.size(), state.begin());
-  return state;
+  if (windowed_ || params_.variant != DcqcnVariant::kPaper) return state;
+  // Firmware can change the limits, or the algorithm, under a flow. It starts afresh, as in the
+  // RTL.
+  const auto flow = std::bit_cast<protocol::DcqcnState>(state);
+  const bool in_order =
+      flow.current_rate <= flow.target_rate && flow.target_rate <= config_.line_rate;
+  return in_order ? state : FlowState{};
 }
 
 void Dcqcn::store(rnic_qp_context& qp, const FlowEvent& event, const FlowState& state, bool acted) {
@@ -156,6 +218,9 @@ void Dcqcn::store(rnic_qp_context& qp, const FlowEvent& event, const FlowState& 
   on_rate_change(qp, rate == 0 ? line_rate_ : rate);
 }
 
-void Dcqcn::report(sim::Report& report) const { report.has(calls_.size(), "events to serve"); }
+void Dcqcn::report(sim::Report& report) const {
+  report.has(calls_.size(), "events to serve");
+  if (work_ == Work::kDelegate) report.waits_for("the firmware to write CC_ANSWER.DONE");
+}
 
 }  // namespace rnicsim

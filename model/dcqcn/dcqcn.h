@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "model/dcqcn/dcqcn_params.h"
 #include "model/dcqcn/delivery.h"
@@ -25,6 +26,8 @@ class Dcqcn final : public sim::Block {
  public:
   /// The cycles of an event besides its steps of arithmetic.
   static constexpr sim::Cycle kLatency = 4;
+  /// The cycles for which new settings hold the events up.
+  static constexpr sim::Cycle kConfigureCycles = 32;
   /// Flows from this number on are no QPs, but scopes of CNP pacing.
   static constexpr std::uint32_t kFirstScope = 1U << 24U;
 
@@ -45,6 +48,27 @@ class Dcqcn final : public sim::Block {
     virtual ~Remote() = default;
     virtual void start(std::uint32_t flow, const protocol::FlowEvent& event,
                        const protocol::FlowState& state) = 0;
+    /// Between two events, and kConfigureCycles before the next.
+    virtual void configure(const protocol::DcqcnConfig& /*config*/) {}
+  };
+
+  /// An algorithm that takes its time, such as one in firmware.
+  class Delegate {
+   public:
+    virtual ~Delegate() = default;
+    /// Without a result `state` is unchanged, and resume() makes the block ask again.
+    virtual std::optional<protocol::FlowResult> handle(std::uint32_t qpn,
+                                                       const protocol::FlowEvent& event,
+                                                       protocol::FlowState& state) = 0;
+  };
+
+  /// What can change while it runs. The rest of the fields are those of DcqcnParams.
+  struct Settings {
+    protocol::DcqcnConfig config;
+    std::uint32_t rp_priorities = 0;
+    std::uint32_t np_priorities = 0;
+    std::uint32_t cnp_dscp = 0;
+    std::uint32_t cnp_priority = 0;
   };
 
   /// Throws InputError for settings that disagree.
@@ -83,6 +107,17 @@ class Dcqcn final : public sim::Block {
   /// The block fills in the event's time, MTU and bytes in flight.
   void submit(Call& call, rnic_qp_context& qp, std::uint32_t qpn, const protocol::FlowEvent& event);
 
+  [[nodiscard]] const protocol::DcqcnConfig& config() const { return config_; }
+  /// Takes effect once the event in service is over.
+  void configure(const Settings& settings);
+  /// The same at once, before cycle 0 and before connect().
+  void preset(const Settings& settings);
+  /// While it is off, it ignores every event.
+  void set_enabled(bool enabled);
+  /// Gives the events that `wants` names to `delegate`, or with null to the algorithm of `nic.cc`.
+  void hand_over(Delegate* delegate, std::uint32_t wants);
+  void resume();
+
   void connect(Remote& remote) { remote_ = &remote; }
   void finish(const protocol::FlowState& state, bool acted);
 
@@ -98,8 +133,12 @@ class Dcqcn final : public sim::Block {
 
   /// A QP and its new rate in kb/s. Timer increases show at the QP's next event.
   sim::Probe<const rnic_qp_context&, std::uint32_t> on_rate_change;
+  /// Fires for each event that is ignored because the block is off.
+  sim::Probe<> on_disabled_use;
 
  private:
+  enum class Work : std::uint8_t { kNone, kArithmetic, kRemote, kDelegate, kSettings };
+
   struct Scope {
     std::uint32_t flow = 0;
     protocol::FlowState state{};
@@ -119,6 +158,8 @@ class Dcqcn final : public sim::Block {
   bool admit(rnic_qp_context& qp, const protocol::FlowEvent& event);
   bool at_once(rnic_qp_context& qp, protocol::FlowEvent event);
   void start();
+
+  void answer(const protocol::FlowResult& result);
   void describe(rnic_qp_context& qp, protocol::FlowEvent& event) const;
   Scope* scope_of(const rnic_qp_context& qp, const protocol::FlowEvent& event);
   protocol::FlowState load(const rnic_qp_context& qp, const protocol::FlowEvent& event);
@@ -129,8 +170,13 @@ class Dcqcn final : public sim::Block {
   std::uint32_t line_rate_;
   std::uint32_t wants_;
   bool windowed_;  ///< the state is a protocol::AlgorithmState
+  protocol::DcqcnConfig config_;
   std::unique_ptr<protocol::CongestionController> controller_;
   Remote* remote_ = nullptr;
+  Delegate* delegate_ = nullptr;
+  bool on_ = true;
+  Work work_ = Work::kNone;
+  std::optional<Settings> new_settings_;
   DepartureTimes departures_;
   std::map<std::array<std::uint8_t, 16>, Scope> scopes_;
 

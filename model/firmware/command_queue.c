@@ -1,4 +1,5 @@
 /* The event handler, and a command's way from its doorbell to its reply. */
+#include "model/firmware/bring_up.h"
 #include "model/firmware/internal.h"
 
 enum {
@@ -148,14 +149,20 @@ static void start_next_command(struct rnic_firmware* fw) {
   fetch(fw, entry_address(fw), sizeof fw->entry, on_entry);
 }
 
-static void boot(struct rnic_firmware* fw, struct rnic_bus* bus) {
+void rnic_firmware_init(struct rnic_firmware* fw, struct rnic_bus* bus) {
   rnic_zero(fw, sizeof *fw);
+  fw->bus = bus;
   fw->slot = RNIC_COMMAND_SLOTS - 1;
   rnic_write(bus, RNIC_INIT_REVISION,
              RNIC_PUT(RNIC_INIT_REVISION_MAJOR, FIRMWARE_MAJOR) |
                  RNIC_PUT(RNIC_INIT_REVISION_MINOR, FIRMWARE_MINOR));
   rnic_write(bus, RNIC_INIT_INTERFACE, RNIC_PUT(RNIC_INIT_INTERFACE_REVISION, INTERFACE_REVISION));
-  rnic_write(bus, RNIC_INIT_STATUS, 0);
+  rnic_write(bus, RNIC_CORE_EVENTS, RNIC_CORE_EVENTS_RESET);
+}
+
+static void boot(struct rnic_firmware* fw, struct rnic_bus* bus) {
+  rnic_firmware_init(fw, bus);
+  rnic_start_bring_up(fw);
 }
 
 void rnic_firmware_run(struct rnic_firmware* fw, struct rnic_bus* bus) {
@@ -163,6 +170,7 @@ void rnic_firmware_run(struct rnic_firmware* fw, struct rnic_bus* bus) {
   rnic_write(bus, RNIC_CORE_EVENTS, events);
   if ((events & RNIC_CORE_EVENTS_RESET) != 0) boot(fw, bus);
   fw->bus = bus;
+  if ((events & RNIC_CORE_EVENTS_LINK) != 0) rnic_on_link(fw);
 
   /* A command has one request under way at a time. */
   const bool dma_done = (events & RNIC_CORE_EVENTS_DMA_DONE) != 0;

@@ -15,6 +15,18 @@ struct rnic_command rnic_find_command(uint32_t opcode) {
       return COMMAND(rnic_set_port_mac, rnic_set_port_mac_in, rnic_result);
     case RNIC_OP_SET_GID:
       return COMMAND(rnic_set_gid, rnic_set_gid_in, rnic_result);
+    case RNIC_OP_QUERY_PFC:
+      return COMMAND(rnic_query_pfc, rnic_object_in, rnic_pfc_out);
+    case RNIC_OP_SET_PFC:
+      return COMMAND(rnic_set_pfc, rnic_set_pfc_in, rnic_result);
+    case RNIC_OP_QUERY_ETS:
+      return COMMAND(rnic_query_ets, rnic_object_in, rnic_ets_out);
+    case RNIC_OP_SET_ETS:
+      return COMMAND(rnic_set_ets, rnic_set_ets_in, rnic_result);
+    case RNIC_OP_QUERY_DCQCN:
+      return COMMAND(rnic_query_dcqcn, rnic_object_in, rnic_dcqcn_out);
+    case RNIC_OP_SET_DCQCN:
+      return COMMAND(rnic_set_dcqcn, rnic_set_dcqcn_in, rnic_result);
     case RNIC_OP_ALLOC_PD:
       return COMMAND(rnic_alloc_pd, rnic_object_in, rnic_result);
     case RNIC_OP_FREE_PD:

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "model/firmware/commands.h"
+#include "model/firmware/settings_commands.h"
 #include "model/registers/completion_contexts.h"
 #include "model/registers/contexts.h"
 #include "rnic_registers.h"
@@ -77,6 +78,9 @@ struct rnic_firmware {
     struct rnic_context_memory_in context_memory;
     struct rnic_set_port_mac_in set_port_mac;
     struct rnic_set_gid_in set_gid;
+    struct rnic_set_pfc_in set_pfc;
+    struct rnic_set_ets_in set_ets;
+    struct rnic_set_dcqcn_in set_dcqcn;
     struct rnic_create_eq_in create_eq;
     struct rnic_create_cq_in create_cq;
     struct rnic_modify_cq_in modify_cq;
@@ -94,6 +98,9 @@ struct rnic_firmware {
     struct rnic_result result;
     struct rnic_capabilities_out capabilities;
     struct rnic_context_memory_out context_memory;
+    struct rnic_pfc_out pfc;
+    struct rnic_ets_out ets;
+    struct rnic_dcqcn_out dcqcn;
     struct rnic_query_qp_out query_qp;
     uint32_t words[sizeof(struct rnic_query_qp_out) / 4];
   } out;
@@ -112,6 +119,13 @@ struct rnic_firmware {
     uint32_t words[RNIC_CONTEXT_DATA_COUNT];
   } context;
   uint32_t receive_cq; /* of the QP that is being created or destroyed */
+
+  /* The port. */
+  struct rnic_pfc_settings pfc;
+  struct rnic_ets_settings ets;
+  struct rnic_dcqcn_settings dcqcn;
+  bool awaits_lock;
+  bool port_down; /* as the driver was last told */
 
   /* What outlives commands. A reference count is 0 while free, else 1 and the number of users. */
   uint32_t generation;

@@ -43,6 +43,10 @@ static inline uint8_t rnic_encapsulation_of(const struct rnic_gid_entry* source)
 void rnic_succeed(struct rnic_firmware* fw);
 void rnic_refuse(struct rnic_firmware* fw, enum rnic_status status, const void* argument);
 
+/* bring_up.c. The second is for the LINK event. */
+void rnic_start_bring_up(struct rnic_firmware* fw);
+void rnic_on_link(struct rnic_firmware* fw);
+
 /* dispatch.c */
 struct rnic_command {
   rnic_step start; /* null for an unknown opcode */
@@ -127,6 +131,12 @@ void rnic_query_context_memory(struct rnic_firmware* fw);
 void rnic_lend_context_memory(struct rnic_firmware* fw);
 void rnic_set_port_mac(struct rnic_firmware* fw);
 void rnic_set_gid(struct rnic_firmware* fw);
+void rnic_query_pfc(struct rnic_firmware* fw);
+void rnic_set_pfc(struct rnic_firmware* fw);
+void rnic_query_ets(struct rnic_firmware* fw);
+void rnic_set_ets(struct rnic_firmware* fw);
+void rnic_query_dcqcn(struct rnic_firmware* fw);
+void rnic_set_dcqcn(struct rnic_firmware* fw);
 void rnic_alloc_pd(struct rnic_firmware* fw);
 void rnic_free_pd(struct rnic_firmware* fw);
 void rnic_alloc_uar(struct rnic_firmware* fw);

@@ -34,6 +34,33 @@ void Mac::set_carrier(bool up, sim::Time time) {
   receiver_.set_carrier(up, clocks_.mac.after(time) + params_.rx_latency_cycles);
 }
 
+void Mac::configure(std::span<const MacWrite> writes) {
+  // A MacLogic needs each write this long before. The gap leaves it room for an address.
+  const sim::Cycle notice = clocks_.receive_words + MacClocks::kArbiterWords + 1;
+  written_ = std::max(written_ + 1, clocks_.word_of_levels(now()) + notice);
+  sim::Cycle cycle = now();
+  for (const MacWrite& write : writes) {
+    // The receiver compares the levels, so a threshold changes in the word that they reach.
+    while (clocks_.word_of_levels(cycle) <= written_) ++cycle;
+    written_ = clocks_.word_of_levels(cycle);
+    receiver_.write(write, cycle);
+    transmitter_.write(write, written_);
+  }
+}
+
+void Mac::preset(std::span<const MacWrite> writes) {
+  preset_ = true;
+  for (const MacWrite& write : writes) {
+    receiver_.apply(write);
+    transmitter_.apply(write);
+  }
+}
+
+void Mac::set_enabled(bool transmit, bool receive) {
+  transmitter_.disable(transmit ? nullptr : &on_disabled_use);
+  receiver_.disable(receive ? nullptr : &on_disabled_use);
+}
+
 void Mac::step() {
   take_frames(input_, MacTransmitter::Source::kRoce);
   if (plain_input_ != nullptr) take_frames(*plain_input_, MacTransmitter::Source::kPlain);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "model/mac/mac_params.h"
 #include "model/mac/receiver.h"
@@ -42,8 +43,16 @@ class Mac final : public sim::Block, public WirePort {
 
   /// The source of PFC frames, and the destination of frames that are looped back.
   void set_address(const protocol::MacAddress& address) { transmitter_.set_address(address); }
-  /// The settings in force, with every automatic one resolved.
+  /// The settings that it was made with, every automatic one resolved.
   [[nodiscard]] const MacParams& params() const { return params_; }
+
+  /// From the core clock. The writes cross to the word clock, and take effect one by one.
+  void configure(std::span<const MacWrite> writes);
+  /// The same at once, before cycle 0 and before hand_over(): for the values after a reset.
+  void preset(std::span<const MacWrite> writes);
+  [[nodiscard]] bool is_preset() const { return preset_; }
+  /// A half that is off loses the frames for, or from, the wire. Both start on.
+  void set_enabled(bool transmit, bool receive);
 
   void connect(FrameSink& peer) override { transmitter_.connect(peer); }
   void receive(Frame frame) override { receiver_.receive(std::move(frame)); }
@@ -74,6 +83,9 @@ class Mac final : public sim::Block, public WirePort {
   sim::Probe<const Frame&> on_discard;
   /// Fires on the core clock, in sim::Phase::kPorts, when the link has gone down or come up.
   sim::Probe<bool> on_link;
+  using Half = MacHalf;
+  /// Fires for every frame that is lost because a half is off.
+  sim::Probe<Half> on_disabled_use;
 
  private:
   void step() override;
@@ -85,6 +97,8 @@ class Mac final : public sim::Block, public WirePort {
   sim::ByteStream* plain_input_ = nullptr;
   MacTransmitter transmitter_;
   MacReceiver receiver_;
+  bool preset_ = false;
+  sim::Cycle written_ = 0;  // the word of the latest register write
 };
 
 }  // namespace rnicsim

@@ -35,6 +35,10 @@ struct MacClocks {
   [[nodiscard]] sim::Cycle word_of(sim::Cycle mac_cycle) const {
     return word.at_or_after(mac.time_of(mac_cycle));
   }
+  /// The word that acts on the buffer levels of `core_cycle`, having sampled them for one.
+  [[nodiscard]] sim::Cycle word_of_levels(sim::Cycle core_cycle) const {
+    return word_of(mac_cycle_of(core_cycle)) + 1;
+  }
   /// The byte time at which a word starts.
   [[nodiscard]] sim::Cycle start_of(sim::Cycle word_cycle) const {
     return word_cycle == sim::kNever ? sim::kNever : word_cycle << word_shift;
@@ -50,6 +54,8 @@ struct MacClocks {
   /// The receive pipeline, in words.
   sim::Cycle receive_words;
 };
+
+enum class MacHalf : std::uint8_t { kTransmit, kReceive };
 
 template <class T>
 using PerPriority = std::array<T, protocol::kPriorities>;

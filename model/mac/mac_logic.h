@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "model/mac/mac_common.h"
+#include "model/mac/mac_write.h"
 #include "model/mac/wire.h"
 #include "model/sim/stream.h"
 
@@ -35,6 +36,8 @@ class MacLogic {
   virtual void set_levels(const PerPriority<std::uint32_t>& bytes, sim::Cycle word) = 0;
   virtual void set_carrier(bool up, sim::Cycle word) = 0;
   virtual void set_address(const protocol::MacAddress& address) = 0;
+  /// It holds for what starts, or is obeyed, from `word` on.
+  virtual void write(const MacWrite& /*write*/, sim::Cycle /*word*/) {}
 };
 
 }  // namespace rnicsim

@@ -67,7 +67,21 @@ void MacReceiver::set_carrier(bool up, sim::Cycle mac_cycle) {
   carrier_changes_.send_across(clocks_.mac.time_of(mac_cycle), up);
 }
 
+void MacReceiver::write(const MacWrite& write, sim::Cycle cycle) {
+  if (write.address == MacWrite::kXoff || write.address == MacWrite::kXon)
+    writes_.send(cycle, write);
+}
+
+void MacReceiver::apply(const MacWrite& write) {
+  if (write.address == MacWrite::kXoff) xoff_ = static_cast<std::uint32_t>(write.data);
+  if (write.address == MacWrite::kXon) xon_ = static_cast<std::uint32_t>(write.data);
+  for (unsigned priority = 0; priority < protocol::kPriorities; ++priority) {
+    set_level(priority, levels_[priority]);
+  }
+}
+
 void MacReceiver::step() {
+  while (writes_.peek() != nullptr) apply(writes_.pop());
   const bool output_free = !writer_->busy() && writer_->end() <= now();
   if (output_free) free_departed_frame();
   while (carrier_changes_.peek() != nullptr) change_carrier(carrier_changes_.pop());
@@ -96,7 +110,8 @@ void MacReceiver::change_carrier(bool up) {
 }
 
 void MacReceiver::accept_from_wire(Arrival arrival) {
-  if (!carrier_) {
+  if (!carrier_ || disabled_ != nullptr) {
+    if (disabled_ != nullptr) (*disabled_)(MacHalf::kReceive);
     ++down_drops_;
     return;
   }
@@ -169,14 +184,13 @@ void MacReceiver::free_departed_frame() {
 void MacReceiver::set_level(unsigned priority, std::uint32_t bytes) {
   levels_[priority] = bytes;
   const unsigned bit = priority_bit(priority);
-  marks_.at_xoff = (marks_.at_xoff & ~bit) | (bytes >= params_.xoff_bytes ? bit : 0);
-  marks_.above_xon = (marks_.above_xon & ~bit) | (bytes > params_.xon_bytes ? bit : 0);
+  marks_.at_xoff = (marks_.at_xoff & ~bit) | (bytes >= xoff_ ? bit : 0);
+  marks_.above_xon = (marks_.above_xon & ~bit) | (bytes > xon_ ? bit : 0);
 }
 
 void MacReceiver::tell_levels() {
   if (marks_ == marks_told_ && logic_ == nullptr) return;
-  // The word more is that in which the levels are sampled.
-  const sim::Cycle word = clocks_.word_of(clocks_.mac_cycle_of(now())) + 1;
+  const sim::Cycle word = clocks_.word_of_levels(now());
   if (logic_ != nullptr) logic_->set_levels(levels_, word);
   if (marks_ != std::exchange(marks_told_, marks_)) transmitter_.set_marks(marks_, word);
 }

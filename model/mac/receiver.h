@@ -30,6 +30,10 @@ class MacReceiver final : public sim::Process, public sim::Part {
   void loop_back(Frame frame);
   void set_carrier(bool up, sim::Cycle mac_cycle);
   void stall(sim::Time from, sim::Time until);
+  void write(const MacWrite& write, sim::Cycle cycle);
+  void apply(const MacWrite& write);
+  /// `on_use` fires for each frame that is then dropped. Null turns it on again.
+  void disable(const sim::Probe<MacHalf>* on_use) { disabled_ = on_use; }
   void report(sim::Report& report) const override;
 
   void hand_over(MacLogic& logic) { logic_ = &logic; }
@@ -80,10 +84,14 @@ class MacReceiver final : public sim::Process, public sim::Part {
   sim::Channel<Arrival> arrivals_{*this, "frames on their way in"};
   sim::Channel<Arrival> looped_{*this, "frames on their way round"};
   sim::Channel<bool> carrier_changes_{*this, "changes of carrier not seen yet"};
+  sim::Channel<MacWrite> writes_{*this, "register writes on their way"};
   sim::PacketWriter roce_writer_;
   std::optional<sim::PacketWriter> plain_writer_;
   sim::PacketWriter* writer_ = &roce_writer_;  // of the frame that is leaving, or left last
   bool carrier_ = true;
+  const sim::Probe<MacHalf>* disabled_ = nullptr;
+  std::uint32_t xoff_ = params_.xoff_bytes;
+  std::uint32_t xon_ = params_.xon_bytes;
   unsigned occupied_ = 0;
   PerPriority<std::uint32_t> levels_{};  // bytes, with the frame that is leaving
   BufferMarks marks_;

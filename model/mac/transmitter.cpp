@@ -112,7 +112,37 @@ void MacTransmitter::set_carrier(bool up, sim::Cycle word) {
   if (logic_ != nullptr) logic_->set_carrier(up, carrier_changed_);
 }
 
+void MacTransmitter::write(const MacWrite& write, sim::Cycle word) {
+  writes_.send(clocks_.start_of(word), write);
+  if (logic_ != nullptr) logic_->write(write, word);
+}
+
+void MacTransmitter::apply(const MacWrite& write) {
+  const auto low = static_cast<std::uint32_t>(write.data);
+  if (write.address == MacWrite::kQuanta)
+    announcer_.settings.quanta = static_cast<std::uint16_t>(low);
+  if (write.address == MacWrite::kRefresh) announcer_.settings.refresh_cycles = low;
+  if (write.address == MacWrite::kGlobal) announcer_.settings.global = low != 0;
+  if (write.address == MacWrite::kLossless) watch_.settings.lossless = low;
+  if (write.address == MacWrite::kStorm) watch_.settings.storm_cycles = write.data;
+  if (write.address == MacWrite::kObey) {
+    timers_.settings.pfc = low & kAllPriorities;
+    timers_.settings.global = (low & MacWrite::kObeyGlobal) != 0;
+  }
+  const unsigned priority = unsigned{write.address} - MacWrite::kCost0;
+  if (priority < kPriorities) arbiter_.set_cost(priority, low);
+}
+
+void MacTransmitter::take_writes() {
+  while (writes_.peek() != nullptr) {
+    // Hardware samples in every word, so a pause that the write lets begin is timed from here.
+    watch_.sample(marks_, word() - 1);
+    apply(writes_.pop());
+  }
+}
+
 void MacTransmitter::step() {
+  if (!writes_.empty()) take_writes();
   while (carrier_changes_.peek() != nullptr) change_carrier(carrier_changes_.pop());
   run_pause_timers();
   watch_buffers();
@@ -219,16 +249,18 @@ void MacTransmitter::serialise(Frame& frame) {
 }
 
 void MacTransmitter::route(Queued& queued) {
-  if (queued.roce && (queued.to_loop || carrier_)) traffic_.count(queued.frame.without_fcs());
+  const bool sends = carrier_ && disabled_ == nullptr;
+  if (queued.roce && (queued.to_loop || sends)) traffic_.count(queued.frame.without_fcs());
   if (queued.to_loop) {
     ++looped_;
     probes_.on_loopback(queued.frame);
     loop_->loop_back(queued.frame);
   }
   if (!queued.to_wire) return;
-  if (carrier_) {
+  if (sends) {
     put_on_wire(std::move(queued.frame));
   } else {
+    if (disabled_ != nullptr) (*disabled_)(MacHalf::kTransmit);
     ++discards_;
     probes_.on_discard(queued.frame);
   }

@@ -48,6 +48,10 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   void obey(const protocol::PauseRequest& request, sim::Cycle word);
   void set_marks(const BufferMarks& marks, sim::Cycle word);
   void set_carrier(bool up, sim::Cycle word);
+  void write(const MacWrite& write, sim::Cycle word);
+  void apply(const MacWrite& write);
+  /// `on_use` fires for each frame that is then discarded. Null turns it on again.
+  void disable(const sim::Probe<MacHalf>* on_use) { disabled_ = on_use; }
   /// The priorities for which the peer is asked to wait.
   [[nodiscard]] unsigned pausing() const { return carrier_ ? watch_.pausing() : 0; }
 
@@ -93,6 +97,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   MacLogic::Ticket ticket_for(Source source, const sim::ByteStream& stream, std::uint32_t length,
                               sim::Cycle last_beat);
   void step() override;
+  void take_writes();
   void change_carrier(bool up);
   void run_pause_timers();
   void watch_buffers();
@@ -120,6 +125,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   sim::Cycle wire_free_ = 0;
   unsigned occupied_ = 0;
   bool carrier_ = true;
+  const sim::Probe<MacHalf>* disabled_ = nullptr;
   sim::Cycle carrier_changed_ = 0;
   EtsArbiter arbiter_;
   PauseTimers timers_;
@@ -131,6 +137,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   sim::Channel<protocol::PauseRequest> pause_requests_{*this, "pause frames not obeyed yet"};
   sim::Channel<BufferMarks> new_marks_{*this, "XOFF or XON requests not seen yet"};
   sim::Channel<bool> carrier_changes_{*this, "changes of carrier not seen yet"};
+  sim::Channel<MacWrite> writes_{*this, "register writes on their way"};
   sim::Channel<Grant> grants_{*this, "frames chosen but not started"};
 
   sim::Counter frames_{block(), "tx_frames", "frames sent, pause frames included"};

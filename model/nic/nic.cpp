@@ -1,6 +1,7 @@
 #include "model/nic/nic.h"
 
 #include "model/control/control.h"
+#include "model/nic/block_registers.h"
 #include "model/nic/streams.h"
 #include "model/receive/receiver.h"
 #include "model/registers/completion_contexts.h"
@@ -99,6 +100,8 @@ struct Nic::Blocks {
       params.control,
       {qp_cache, read_cache, cq_cache, key_cache, srq_cache, payload_in, completion, receive,
        [this](const protocol::MacAddress& address) { mac.set_address(address); }}};
+  BlockRegisters block_registers{
+      control.bring_up(), params, {mac, scheduler, transmit_queue, dcqcn}};
   std::vector<BlockFactory::Made> spliced;
 };
 

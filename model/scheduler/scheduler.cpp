@@ -122,6 +122,11 @@ void Scheduler::step() {
   while (const auto qpn = sleepers_.expired()) wake(*qpn);
   stepping_ = false;
 
+  if (!enabled_) {
+    if (ready_priorities_ != 0) on_disabled_use();
+    if (doorbells_.peek() != nullptr) wake_next();
+    return;
+  }
   if (const std::uint32_t servable = servable_priorities()) grant(most_deserving(servable));
   if (servable_priorities() != 0 || doorbells_.peek() != nullptr) wake_next();
   for (; parked_ != 0 && contended(); parked_ &= parked_ - 1) {

@@ -41,6 +41,11 @@ class Scheduler : public sim::Block {
   void add_engine(TurnTaker& engine);
   /// Priorities with a weight share the engines by it, after those without.
   void set_weights(const EtsArbiter::Weights& weights) { weights_ = weights; }
+  /// While it is off, QPs wait for their turns.
+  void set_enabled(bool enabled) {
+    enabled_ = enabled;
+    if (enabled && ready_priorities_ != 0) wake_next();
+  }
   DoorbellPrefetcher& prefetcher() { return prefetcher_; }
   /// Without this it is first come, first served.
   void set_policy(const SchedulerParams& params, const ContextCache& contexts) {
@@ -72,6 +77,8 @@ class Scheduler : public sim::Block {
   sim::Probe<std::uint32_t, std::uint16_t> on_doorbell;
   /// Fires with the QP that is given an engine.
   sim::Probe<std::uint32_t> on_turn;
+  /// Fires when a QP wants a turn while the scheduler is off.
+  sim::Probe<> on_disabled_use;
 
  private:
   enum class Status : std::uint8_t { kIdle, kReady, kRunning };
@@ -109,6 +116,7 @@ class Scheduler : public sim::Block {
   std::uint64_t free_ = 0;                         // a bit for each engine
   std::uint64_t parked_ = 0;
   bool stepping_ = false;
+  bool enabled_ = true;
 
   sim::Counter rung_{*this, "doorbells", "send doorbells accepted"};
   sim::Counter refused_{*this, "bad_doorbells",

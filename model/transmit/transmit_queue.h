@@ -47,6 +47,8 @@ class TransmitQueue : public sim::Block {
   QpSupervisor& supervisor() { return *supervisor_; }
   [[nodiscard]] const EtsArbiter::Weights& weights() const { return mac_.params().ets_weights; }
 
+  void set_cost(unsigned priority, std::uint32_t cost) { arbiter_.set_cost(priority, cost); }
+
   /// A packet addressed along the QP's path. It must come back through push().
   OutgoingPacket& make(const rnic_qp_context& qp);
   /// Sets what the packet needs of its priority's buffer, which the caller then takes.

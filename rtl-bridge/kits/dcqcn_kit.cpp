@@ -148,9 +148,10 @@ class Splice final : public sim::Block, public Dcqcn::Remote {
   Splice(const sc_core::sc_module_name& name, const WiredBlocks& blocks, Site& site)
       : Block(name, blocks.core_clock),
         block_(blocks.dcqcn),
-        registers_(registers_for(blocks.params)),
+        registers_(Registers::of(blocks.dcqcn.config())),
         streams_(*this, kKit.rules().edge({}), 1,
                  [](const Interface&) { return sim::StreamConfig{.depth = kDepth}; }) {
+    registers_for(blocks.params);
     for (const Port port : {kRegisters, kRequest, kContext}) stream(port).connect_writer(*this);
     for (const Port port : {kResponse, kUpdate}) stream(port).connect_reader(*this);
     module_ = site.place(kKit, clock(), streams_, [this](EdgeStreams& streams) {
@@ -168,8 +169,18 @@ class Splice final : public sim::Block, public Dcqcn::Remote {
     send(kContext, encode(flow_));
   }
 
+  void configure(const protocol::DcqcnConfig& config) override {
+    registers_ = Registers::of(config);
+    for (std::uint32_t address = 0; address < kRegisterCount; ++address) write(address);
+  }
+
  private:
-  static constexpr std::uint32_t kDepth = 16;
+  static constexpr std::uint32_t kDepth = 64;
+  static_assert(kRegisterCount + 4 < Dcqcn::kConfigureCycles);
+
+  void write(std::uint32_t address) {
+    send(kRegisters, encode(Write{address, registers_.values.at(address)}));
+  }
 
   RecordStream& stream(Port port) { return streams_.records(port); }
 
@@ -193,8 +204,9 @@ class Splice final : public sim::Block, public Dcqcn::Remote {
   }
 
   void step() override {
+    // A block that does not start from the module's reset values.
     for (; written_ < kRegisterCount; ++written_) {
-      send(kRegisters, encode(Write{written_, registers_.values.at(written_)}));
+      if (registers_.values.at(written_) != Registers{}.values.at(written_)) write(written_);
     }
     while (const auto update = receive(kUpdate)) flow_ = decode_flow(update->data());
     while (const auto record = receive(kResponse)) {

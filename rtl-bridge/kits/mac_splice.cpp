@@ -46,8 +46,8 @@ class Placed final : public sim::Block {
     beats.run = stream.room(beats.run.first, beats.run.beats);
     stream.write(std::move(beats));
   }
-  void write(const RegisterWrite& write) const {
-    send(kRegisters, 0, record_of<Record>(write.bits(), RegisterWrite::kBytes));
+  void write(const RegisterWrite& write, sim::Cycle cycle = 0) const {
+    send(kRegisters, cycle, record_of<Record>(write.bits(), RegisterWrite::kBytes));
   }
 
   void on_record(std::uint32_t interface,
@@ -99,8 +99,11 @@ class MacSplice final : public sim::Block, private MacLogic {
                   {{"plain", clock(), Module::kTx, params, site}}}},
         rx_("receive", mac_.clocks.word, Module::kRx, params, site),
         arbiter_("transmit", mac_.clocks.word, Module::kArbiter, params, site) {
-    for (const RegisterWrite& write : register_writes(mac.params())) {
-      (write.address == kObey ? rx_ : arbiter_).write(write);
+    // In a NIC the modules keep their reset values until its firmware writes others.
+    if (!mac.is_preset()) {
+      for (const RegisterWrite& one : register_writes(mac.params())) {
+        (one.address == kObey ? rx_ : arbiter_).write(one);
+      }
     }
     for (const MacSource source : {MacSource::kRoce, MacSource::kPlain}) {
       sealer(source).module.on_frame(
@@ -180,6 +183,15 @@ class MacSplice final : public sim::Block, private MacLogic {
     std::uint64_t number = 0;
     for (const std::uint8_t byte : address) number = number << 8U | byte;
     arbiter_.write({kSource, number});
+  }
+
+  /// A register changes a cycle later than a level that is written with it.
+  void write(const MacWrite& one, sim::Cycle word) override {
+    if (one.address == MacWrite::kObey) {
+      rx_.write({one.address, one.data}, word - mac_.clocks.receive_words - 2);
+    } else {
+      arbiter_.write({one.address, one.data}, word - kAhead - 1);
+    }
   }
 
   void listen_to_arbiter() {

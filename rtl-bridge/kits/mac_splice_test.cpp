@@ -51,6 +51,18 @@ void send_traffic(Station& station, std::uint8_t own, sim::Random& random) {
   }
 }
 
+void reconfigure(Mac& mac, sim::Random& random) {
+  MacParams params = random_params(random).mac.resolved(mac.clock().hertz());
+  params.pause_quanta = 256 + random.below(100);
+  params.xoff_bytes = 1000 + random.below(6000);
+  params.xon_bytes = random.below(params.xoff_bytes);
+  std::vector<MacWrite> writes;
+  for (const rtl::mac::RegisterWrite& write : rtl::mac::register_writes(params)) {
+    writes.push_back({write.address, write.data});
+  }
+  mac.configure(writes);
+}
+
 Outcome run(std::uint64_t seed, bool spliced) {
   sim::Random random(seed);
   const NicParams params = random_params(random);
@@ -81,14 +93,19 @@ Outcome run(std::uint64_t seed, bool spliced) {
   }
   send_traffic(a, 1, random);
   send_traffic(b, 2, random);
+  for (sim::Time time = 2 * kMicrosecond; seed > 60 && time < 40 * kMicrosecond;
+       time += random.below(2 * kMicrosecond)) {
+    bench.wheel.run_until(time);
+    reconfigure((random.below(2) == 0 ? a : b).mac, random);
+  }
   bench.run();
   CHECK(sim::inspect(bench.wheel).text().empty());
   return {{a.sent, b.sent, a.received, b.received}, sim::read_counters(bench.wheel)};
 }
 
-TEST_CASE("splicing the MAC changes no frame, time or counter") {
+TEST_CASE("splicing the MAC changes no frame, time or counter, also when its registers change") {
   std::map<std::string, std::uint64_t> totals;
-  for (std::uint64_t seed = 1; seed <= 60; ++seed) {
+  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
     CAPTURE(seed);
     const Outcome plain = run(seed, false);
     const Outcome spliced = run(seed, true);

@@ -87,7 +87,9 @@ void CommandQueue::await_firmware() {
     if ((function_.read(RNIC_INIT_STATUS) & RNIC_INIT_STATUS_INITIALIZING) == 0) return;
     platform_.sleep_ns(kStatusPollNs);
   }
-  throw DriverError(std::errc::timed_out, "the firmware did not start within 100 ms");
+  throw DriverError(std::errc::timed_out,
+                    "the firmware did not start within 100 ms: it must clear "
+                    "INIT_STATUS.INITIALIZING, as rnic_declare_ready() does");
 }
 
 void CommandQueue::execute(const char* what, std::span<const std::uint8_t> input,
