@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "model/protocol/cm_message.h"
 #include "traces/packet.h"
 
 namespace rnicsim::traces {
@@ -21,29 +22,21 @@ struct CmMessage {
 
 /// Empty if the datagram is none, or was cut short.
 inline std::optional<CmMessage> read_cm_message(const Packet& packet) {
-  constexpr size_t kHeaderBytes = 24;
-  constexpr size_t kNeededBytes = kHeaderBytes + 96;
+  constexpr size_t kNeededBytes = 120;  // up to the end of a request's primary path
   constexpr uint8_t kCmClass = 7;
   const protocol::Bytes mad = packet.payload;
-  if (packet.headers.destination_qp != 1 || mad.size() < kNeededBytes || mad[1] != kCmClass ||
-      mad[16] != 0) {
+  if (packet.headers.destination_qp != 1 || mad.size() < kNeededBytes || mad[1] != kCmClass) {
     return std::nullopt;
   }
-  const protocol::Bytes body = mad.subspan(kHeaderBytes);
-  CmMessage message{static_cast<CmMessage::Kind>(mad[17]), protocol::load_be32(body.data()),
-                    protocol::load_be32(&body[4])};
-  if (message.kind == CmMessage::Kind::kRequest) {
-    message.qpn = protocol::load_be24(&body[32]);
-    message.transport = (body[43] >> 1U) & 3U;
-    message.first_psn = protocol::Psn(protocol::load_be24(&body[44]));
-    message.ack_timeout = body[95] >> 3U;
-  } else if (message.kind == CmMessage::Kind::kReply) {
-    message.qpn = protocol::load_be24(&body[12]);
-    message.first_psn = protocol::Psn(protocol::load_be24(&body[20]));
-  } else {
-    message.qpn = protocol::load_be24(&body[8]);
-  }
-  return message;
+  const std::optional<protocol::CmMessage> whole = protocol::decode_cm_message(mad);
+  if (!whole) return std::nullopt;
+  return CmMessage{static_cast<CmMessage::Kind>(whole->kind),
+                   whole->local_id,
+                   whole->remote_id,
+                   whole->qpn,
+                   protocol::Psn(whole->psn),
+                   whole->transport,
+                   whole->path.ack_timeout};
 }
 
 }  // namespace rnicsim::traces

@@ -17,8 +17,10 @@ CmMessage answer_to(const CmMessage& message, CmKind kind) {
 }
 
 RejectReason fault_in(const CmMessage& request) {
-  if (request.transport != 0) return RejectReason::kInvalidTransport;
-  if (request.mtu_code < 1 || request.mtu_code > 5) return RejectReason::kInvalidMtu;
+  if (request.kind == CmKind::kReq) {
+    if (request.transport != 0) return RejectReason::kInvalidTransport;
+    if (request.mtu_code < 1 || request.mtu_code > 5) return RejectReason::kInvalidMtu;
+  }
   if (!parse_ip_cm_header(request.private_data)) return RejectReason::kUnsupported;
   return RejectReason::kNone;
 }
@@ -79,16 +81,21 @@ Connection* ConnectionManager::find(const AhAttributes& route, const CmMessage& 
 }
 
 void ConnectionManager::on_stranger(const AhAttributes& route, const CmMessage& message) {
-  if (message.kind == CmKind::kReq) on_new_request(route, message);
+  if (message.kind == CmKind::kReq || message.kind == CmKind::kSidrReq)
+    on_new_request(route, message);
   if (message.kind == CmKind::kDreq) send(route, answer_to(message, CmKind::kDrep));
 }
 
 void ConnectionManager::on_new_request(const AhAttributes& route, const CmMessage& request) {
   const auto listener = listeners_.find(request.service_id);
-  CmMessage rejection = answer_to(request, CmKind::kRej);
+  const bool datagram = request.kind == CmKind::kSidrReq;
+  CmMessage rejection = answer_to(request, datagram ? CmKind::kSidrRep : CmKind::kRej);
+  rejection.service_id = request.service_id;
+  rejection.status = SidrStatus::kNoService;
   rejection.reason =
       listener == listeners_.end() ? RejectReason::kInvalidServiceId : fault_in(request);
-  if (rejection.reason == RejectReason::kNone && listener->second.size() >= params_.backlog) {
+  if (rejection.reason == RejectReason::kNone &&
+      listener->second.waiting.size() >= params_.backlog) {
     rejection.reason = RejectReason::kConsumer;
   }
   if (rejection.reason != RejectReason::kNone) {
@@ -102,14 +109,23 @@ void ConnectionManager::on_new_request(const AhAttributes& route, const CmMessag
   connection->request_ = request;
   connection->private_data_.assign(request.private_data.begin() + IpCmHeader::kBytes,
                                    request.private_data.end());
-  listener->second.push_back(connection);
+  if (!datagram) connection->agree_with(request);
+  if (listener->second.on_request) return listener->second.on_request(connection);
+  listener->second.waiting.push_back(connection);
 }
 
 void ConnectionManager::on_message(Connection& connection, const CmMessage& message) {
   const CmState state = connection.state_;
+  if (connection.datagram() != (message.kind >= CmKind::kSidrReq)) return;
   switch (message.kind) {
     case CmKind::kReq:
       on_repeated_request(connection);
+      break;
+    case CmKind::kSidrReq:
+      if (connection.closed()) send(connection.route_, connection.last_sent_);
+      break;
+    case CmKind::kSidrRep:
+      if (state == CmState::kRequestSent) on_resolution(connection, message);
       break;
     case CmKind::kMra:
       if ((state == CmState::kRequestSent && message.subject == CmSubject::kReq) ||
@@ -127,7 +143,7 @@ void ConnectionManager::on_message(Connection& connection, const CmMessage& mess
       if (!connection.passive_) on_reply(connection, message);
       break;
     case CmKind::kRtu:
-      if (state == CmState::kReplySent) connection.state_ = CmState::kEstablished;
+      if (state == CmState::kReplySent) connection.enter(CmState::kEstablished);
       break;
     case CmKind::kDreq:
       on_disconnect_request(connection, message);
@@ -157,18 +173,30 @@ void ConnectionManager::on_reply(Connection& connection, const CmMessage& reply)
   if (connection.state_ == CmState::kRequestSent) {
     connection.remote_id_ = reply.local_id;
     connection.private_data_ = reply.private_data;
-    start_qp(connection, reply);
+    connection.reply_ = reply;
+    connection.agree_with(reply);
+    if (connection.qp_ == nullptr) return connection.enter(CmState::kReplyReceived);
+    start_qp(connection);
     send(connection, message_for(connection, CmKind::kRtu));
-    connection.state_ = CmState::kEstablished;
+    connection.enter(CmState::kEstablished);
   } else if (connection.state_ == CmState::kEstablished ||
              connection.state_ == CmState::kTimedOut) {
     send(connection.route_, connection.last_sent_);  // the RTU or the REJ was lost
   }
 }
 
+void ConnectionManager::on_resolution(Connection& connection, const CmMessage& reply) {
+  connection.reply_ = reply;
+  connection.private_data_ = reply.private_data;
+  if (reply.status == SidrStatus::kFound) return close(connection, CmState::kResolved);
+  const bool nobody = reply.status == SidrStatus::kNoService;
+  connection.reason_ = nobody ? RejectReason::kInvalidServiceId : RejectReason::kConsumer;
+  close(connection, CmState::kRejected);
+}
+
 void ConnectionManager::on_disconnect_request(Connection& connection, const CmMessage& request) {
   if (!connection.closed()) {
-    if (connection.state_ < CmState::kReplySent || request.qpn != connection.qp_->number()) return;
+    if (connection.state_ < CmState::kReplySent || request.qpn != connection.qpn_) return;
     close(connection, CmState::kDisconnected);
   }
   send(connection.route_, answer_to(request, CmKind::kDrep));

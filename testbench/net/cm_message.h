@@ -1,119 +1,25 @@
-// The connection manager's management datagrams (InfiniBand volume 1, chapter 12), and RDMA CM's
-// use of them (annex A11).
+// The connection manager's messages, whose layouts are in model/protocol.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <optional>
-#include <vector>
-
-#include "model/protocol/ethernet.h"
+#include "model/protocol/cm_message.h"
 
 namespace rnicsim::testbench::net {
 
-inline constexpr std::uint32_t kMadBytes = 256;
-using Mad = std::array<std::uint8_t, kMadBytes>;
-
-/// The MAD's attribute.
-enum class CmKind : std::uint16_t { kReq = 0x10, kMra, kRej, kRep, kRtu, kDreq, kDrep };
-
-/// The message that a REJ or an MRA is about.
-enum class CmSubject : std::uint8_t { kReq, kRep, kOther };
-
-/// A peer may give others.
-enum class RejectReason : std::uint16_t {
-  kNone = 0,
-  kTimeout = 4,
-  kUnsupported = 5,
-  kInvalidServiceId = 8,
-  kInvalidTransport = 9,
-  kStaleConnection = 10,
-  kInvalidMtu = 26,
-  kConsumer = 28,
-};
-
-struct CmPath {
-  std::uint16_t local_lid = 0;
-  std::uint16_t remote_lid = 0;
-  protocol::Gid local_gid{};
-  protocol::Gid remote_gid{};
-  std::uint32_t flow_label = 0;
-  std::uint8_t rate = 0;
-  std::uint8_t traffic_class = 0;
-  std::uint8_t hop_limit = 0;
-  std::uint8_t service_level = 0;
-  bool subnet_local = false;
-  std::uint8_t ack_timeout = 0;
-};
-
-/// Any CM message. "Local" is its sender. Fields that its kind lacks are ignored, and read as zero.
-struct CmMessage {
-  CmKind kind = CmKind::kReq;
-  std::uint64_t transaction = 0;
-  std::uint32_t modifier = 0;
-  std::uint32_t local_id = 0;
-  std::uint32_t remote_id = 0;  ///< not in a REQ
-
-  // REQ and REP
-  std::uint64_t guid = 0;
-  std::uint32_t qkey = 0;
-  std::uint32_t qpn = 0;  ///< in a DREQ too, where it is the receiver's
-  std::uint32_t psn = 0;  ///< the first that the sender expects to receive
-  std::uint8_t responder_resources = 0;
-  std::uint8_t initiator_depth = 0;
-  std::uint8_t rnr_retry = 0;  ///< for the receiver to use
-  bool flow_control = false;
-  bool srq = false;
-
-  // REQ
-  std::uint32_t vendor = 0;  ///< whose options `modifier` holds
-  std::uint64_t service_id = 0;
-  std::uint8_t transport = 0;  ///< 0 is RC
-  std::uint8_t remote_timeout = 0;
-  std::uint8_t local_timeout = 0;
-  std::uint8_t cm_retries = 0;
-  std::uint8_t retry_count = 0;
-  std::uint8_t mtu_code = 0;
-  std::uint16_t pkey = 0;
-  CmPath path;
-  CmPath alternate_path;
-
-  // REP
-  std::uint8_t ack_delay = 0;
-  std::uint8_t failover = 0;
-
-  // REJ and MRA
-  CmSubject subject = CmSubject::kReq;
-  RejectReason reason = RejectReason::kNone;
-  std::uint8_t reject_info_bytes = 0;
-  std::array<std::uint8_t, 72> reject_info{};
-  std::uint8_t service_timeout = 0;
-
-  /// Parsed, it has the size that private_bytes() gives. Built, it is cut or padded to that.
-  std::vector<std::uint8_t> private_data;
-};
-
-std::uint32_t private_bytes(CmKind kind);
-Mad build_cm_message(CmMessage message);
-/// Empty for a MAD that is short, or is none of these messages.
-std::optional<CmMessage> parse_cm_message(protocol::Bytes mad);
-
-/// CM time-outs are 4.096 us times a power of two.
-constexpr std::uint64_t cm_timeout_ns(unsigned exponent) { return 4096ULL << (exponent & 31U); }
-
-/// The service ID of a port in RDMA CM's TCP port space.
-constexpr std::uint64_t service_id_of(std::uint16_t port) { return 0x0106'0000U + port; }
-
-/// The start of the private data of RDMA CM's REQ.
-struct IpCmHeader {
-  static constexpr std::uint32_t kBytes = 36;
-
-  std::uint16_t source_port = 0;
-  protocol::Gid source{};
-  protocol::Gid destination{};
-};
-
-std::vector<std::uint8_t> build_ip_cm_header(const IpCmHeader& header);
-std::optional<IpCmHeader> parse_ip_cm_header(protocol::Bytes private_data);
+using protocol::build_cm_message;
+using protocol::build_ip_cm_header;
+using protocol::cm_timeout_ns;
+using protocol::CmKind;
+using protocol::CmMessage;
+using protocol::CmPath;
+using protocol::CmSubject;
+using protocol::IpCmHeader;
+using protocol::kMadBytes;
+using protocol::Mad;
+using protocol::parse_cm_message;
+using protocol::parse_ip_cm_header;
+using protocol::private_bytes;
+using protocol::RejectReason;
+using protocol::service_id_of;
+using protocol::SidrStatus;
 
 }  // namespace rnicsim::testbench::net

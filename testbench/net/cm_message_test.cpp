@@ -95,7 +95,7 @@ TEST_CASE("an MRA has its subject and time-out at the top of bytes 8 and 9") {
 }
 
 TEST_CASE("other MADs are not CM messages") {
-  const Mad good = build_cm_message({.kind = CmKind::kDrep});
+  const Mad good = build_cm_message({.kind = CmKind::kSidrRep});
   CHECK(parse_cm_message(good));
   CHECK_FALSE(parse_cm_message(protocol::Bytes(good).first(255)));
   for (const unsigned offset : {0, 1, 2, 3, 16, 17}) {

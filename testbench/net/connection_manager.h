@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <random>
@@ -30,10 +31,26 @@ struct ConnectOptions {
   std::vector<std::uint8_t> private_data;
 };
 
+/// What the peer is told of a QP whose state the caller changes itself.
+struct QpOffer {
+  std::uint32_t qpn = 0;
+  bool srq = false;
+  std::uint32_t qkey = 0;  ///< of a UD QP
+};
+
+/// Whom a request is for.
+struct CmTarget {
+  PortAddress server;
+  std::uint64_t service_id = 0;
+  std::uint16_t source_port = 0;
+  bool datagram = false;  ///< only the number of a UD QP is asked for (SIDR)
+};
+
 enum class CmState : std::uint8_t {
   kRequestSent,
   kRequestReceived,
   kReplySent,
+  kReplyReceived,  ///< only after request(), until establish()
   kEstablished,
   kDisconnecting,
   // The rest are final.
@@ -41,6 +58,7 @@ enum class CmState : std::uint8_t {
   kRejected,     ///< by either end
   kTimedOut,     ///< or the manager was stopped
   kUnreachable,  ///< no neighbour has the address
+  kResolved,     ///< a UD QP was asked for, and named
 };
 
 /// One end of a connection. Its QP must exist until the state is final.
@@ -52,9 +70,24 @@ class Connection {
   [[nodiscard]] RejectReason reject_reason() const { return reason_; }
   /// Of the peer's REQ, REP or REJ, padded with zeros.
   [[nodiscard]] const std::vector<std::uint8_t>& private_data() const { return private_data_; }
+  /// The REQ or SIDR REQ, whichever end sent it.
+  [[nodiscard]] const CmMessage& request() const { return request_; }
+  /// The peer's REQ or REP.
+  [[nodiscard]] const CmMessage& peer_offer() const { return passive_ ? request_ : reply_; }
+  /// What this end's QP needs for RTR and RTS, once the peer's REQ or REP has come.
+  [[nodiscard]] const QpAttributes& attributes() const { return attributes_; }
+  [[nodiscard]] bool passive() const { return passive_; }
+
+  /// Called after each change of state, by the thread that made it.
+  std::function<void()> on_change;
 
  private:
   friend class ConnectionManager;
+
+  [[nodiscard]] bool datagram() const { return request_.kind == CmKind::kSidrReq; }
+  [[nodiscard]] bool awaits_answer() const { return resend_at_ns_ != Platform::kForever; }
+  void enter(CmState state);
+  void agree_with(const CmMessage& peer);
 
   CmState state_ = CmState::kRequestSent;
   RejectReason reason_ = RejectReason::kNone;
@@ -64,9 +97,14 @@ class Connection {
   std::uint32_t local_id_ = 0;
   std::uint32_t remote_id_ = 0;
   CmMessage request_;
+  CmMessage reply_;
   CmMessage last_sent_;
-  Qp* qp_ = nullptr;
+  Qp* qp_ = nullptr;  // null if the caller changes its state
+  std::uint32_t qpn_ = 0;
   QpAttributes attributes_;
+  std::uint64_t resend_at_ns_ = Platform::kForever;
+  std::uint8_t timeout_ = 0;
+  std::uint8_t resends_left_ = 0;
   std::uint64_t patience_ns_ = 0;  // what an MRA has asked for
   std::uint64_t forget_at_ns_ = Platform::kForever;
 };
@@ -104,14 +142,39 @@ class ConnectionManager {
   /// False if the connection is still open after that time.
   bool wait_closed(const Connection& connection, std::uint64_t timeout_ns);
 
+  // For a caller that changes its QPs' states itself, as librdmacm does: cm_steps.cpp. These do not
+  // wait for the peer. Connection::on_change tells of its answer, and some thread must call
+  // resend_overdue() after each of them, and then when it says.
+
+  Handle request(const CmTarget& target, const QpOffer& qp, const ConnectOptions& options);
+  void listen_for(std::uint64_t service_id, std::function<void(const Handle&)> on_request);
+  void stop_listening_for(std::uint64_t service_id);
+  void reply(Connection& connection, const QpOffer& qp, const ConnectOptions& options);
+  /// The client sends its RTU; a server that has had data stops waiting for it.
+  void establish(Connection& connection);
+  void start_disconnect(Connection& connection);
+  /// Ends the connection in the way that suits its state.
+  void abandon(Connection& connection);
+  /// Returns when it is next due, or Platform::kForever.
+  std::uint64_t resend_overdue();
+
  private:
+  struct Listener {
+    std::function<void(const Handle&)> on_request;  // without it, requests wait
+    std::deque<Handle> waiting;
+  };
+
   Handle add_connection(const AhAttributes& route);
   [[nodiscard]] CmMessage message_for(const Connection& connection, CmKind kind) const;
-  CmMessage offer(Connection& connection, CmKind kind, Qp& qp, const ConnectOptions& options);
-  void start_qp(Connection& connection, const CmMessage& peer);
+  CmMessage offer(Connection& connection, CmKind kind, const QpOffer& qp,
+                  const ConnectOptions& options);
+  void describe_path(CmMessage& request, const Connection& connection) const;
+  void start_qp(Connection& connection);
   void send(const AhAttributes& route, const CmMessage& message);
   void send(Connection& connection, const CmMessage& message);
-  void await_answer(Connection& connection, CmState waiting, unsigned timeout, unsigned retries);
+  void ask(Connection& connection, const CmMessage& message, CmState waiting);
+  void on_silence(Connection& connection);
+  void await_answer(Connection& connection);
   void refuse(Connection& connection, RejectReason reason,
               const std::vector<std::uint8_t>& private_data = {});
   void close(Connection& connection, CmState state);
@@ -124,6 +187,7 @@ class ConnectionManager {
   void on_message(Connection& connection, const CmMessage& message);
   void on_repeated_request(Connection& connection);
   void on_reply(Connection& connection, const CmMessage& reply);
+  void on_resolution(Connection& connection, const CmMessage& reply);
   void on_disconnect_request(Connection& connection, const CmMessage& request);
 
   Platform& platform_;
@@ -133,8 +197,8 @@ class ConnectionManager {
   Mailbox mailbox_;
   std::uint64_t guid_;
   std::mt19937 random_;
-  std::map<std::uint32_t, Handle> connections_;            // by local ID
-  std::map<std::uint64_t, std::deque<Handle>> listeners_;  // by service ID
+  std::map<std::uint32_t, Handle> connections_;  // by local ID
+  std::map<std::uint64_t, Listener> listeners_;  // by service ID
 };
 
 }  // namespace rnicsim::testbench::net

@@ -25,6 +25,11 @@ void EthernetService::run() {
   }
 }
 
+void EthernetService::add_neighbour(const PortAddress& neighbour) {
+  neighbours_[{device_.addresses()[0].value_or(SourceAddress{}).vlan, neighbour.gid}] =
+      neighbour.mac;
+}
+
 bool EthernetService::is_ours(const protocol::Gid& address, std::uint32_t vlan) const {
   return std::ranges::any_of(device_.addresses(), [&](const std::optional<SourceAddress>& entry) {
     return entry && entry->gid == address && entry->vlan == vlan;

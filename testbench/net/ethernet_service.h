@@ -37,6 +37,8 @@ class EthernetService {
   /// nobody answers. Throws DriverError if that entry is empty or of the other IP version.
   std::optional<protocol::MacAddress> resolve(const protocol::Gid& neighbour,
                                               std::uint8_t source_index = 0);
+  /// A neighbour that need not be asked for, on the VLAN of the port's first address.
+  void add_neighbour(const PortAddress& neighbour);
   void forget_neighbours() { neighbours_.clear(); }
 
   [[nodiscard]] const Counters& counters() const { return counters_; }

@@ -1,8 +1,8 @@
-#include "testbench/net/cm_message.h"
+#include "model/protocol/cm_message.h"
 
 #include <algorithm>
 
-namespace rnicsim::testbench::net {
+namespace rnicsim::protocol {
 namespace {
 
 /// Base version 1, class 7 (CM), class version 2, method 3 (send).
@@ -29,7 +29,7 @@ class Fields {
     value = static_cast<Value>(found);
   }
 
-  void operator()(unsigned byte, protocol::MutableBytes value) const {
+  void operator()(unsigned byte, MutableBytes value) const {
     for (unsigned i = 0; i < value.size(); ++i) (*this)(byte + i, 0, 8, value[i]);
   }
 
@@ -89,6 +89,20 @@ void lay_out_reply(const Fields& field, CmMessage& message) {
   field(28, 0, 64, message.guid);
 }
 
+void lay_out_resolution(const Fields& field, CmMessage& message) {
+  if (message.kind == CmKind::kSidrReq) {
+    field(0, 0, 32, message.local_id);
+    field(4, 0, 16, message.pkey);
+    field(8, 0, 64, message.service_id);
+    return;
+  }
+  field(0, 0, 32, message.remote_id);
+  field(4, 0, 8, message.status);
+  field(8, 0, 24, message.qpn);
+  field(12, 0, 64, message.service_id);
+  field(20, 0, 32, message.qkey);
+}
+
 void lay_out(const Fields& header, CmMessage& message) {
   header(8, 0, 64, message.transaction);
   header(16, 0, 16, message.kind);
@@ -97,6 +111,7 @@ void lay_out(const Fields& header, CmMessage& message) {
   header(kMadBytes - private_bytes(message.kind), message.private_data);
 
   const Fields field = header.from(kHeaderBytes);
+  if (message.kind >= CmKind::kSidrReq) return lay_out_resolution(field, message);
   field(0, 0, 32, message.local_id);
   if (message.kind != CmKind::kReq) field(4, 0, 32, message.remote_id);
   if (message.kind == CmKind::kReq) {
@@ -119,7 +134,7 @@ void lay_out(const Fields& header, CmMessage& message) {
 }  // namespace
 
 std::uint32_t private_bytes(CmKind kind) {
-  constexpr std::array<std::uint32_t, 7> kBytes{92, 222, 148, 196, 224, 220, 224};
+  constexpr std::array<std::uint32_t, 9> kBytes{92, 222, 148, 196, 224, 220, 224, 216, 136};
   return kBytes.at(static_cast<unsigned>(kind) - static_cast<unsigned>(CmKind::kReq));
 }
 
@@ -130,12 +145,16 @@ Mad build_cm_message(CmMessage message) {
   return mad;
 }
 
-std::optional<CmMessage> parse_cm_message(protocol::Bytes mad) {
+std::optional<CmMessage> parse_cm_message(Bytes mad) {
   if (mad.size() < kMadBytes || !std::ranges::equal(mad.first(kCmSend.size()), kCmSend)) return {};
-  const auto kind = static_cast<CmKind>(protocol::load_be16(&mad[16]));
-  if (kind < CmKind::kReq || kind > CmKind::kDrep) return {};
+  return decode_cm_message(mad);
+}
+
+std::optional<CmMessage> decode_cm_message(Bytes mad) {
   Mad copy{};
-  std::copy_n(mad.begin(), kMadBytes, copy.begin());
+  std::copy_n(mad.begin(), std::min<std::size_t>(mad.size(), kMadBytes), copy.begin());
+  const auto kind = static_cast<CmKind>(load_be16(&copy[16]));
+  if (kind < CmKind::kReq || kind > CmKind::kSidrRep) return {};
   CmMessage message;
   lay_out({copy.data(), false}, message);
   return message;
@@ -144,26 +163,26 @@ std::optional<CmMessage> parse_cm_message(protocol::Bytes mad) {
 // Here an IPv4 address has only zeros before it.
 
 std::vector<std::uint8_t> build_ip_cm_header(const IpCmHeader& header) {
-  const bool ipv4 = protocol::is_ipv4(header.source);
+  const bool ipv4 = is_ipv4(header.source);
   const unsigned skipped = ipv4 ? 12 : 0;
   std::vector<std::uint8_t> bytes(IpCmHeader::kBytes);
   bytes[1] = ipv4 ? 0x40 : 0x60;
-  protocol::store_be16(&bytes[2], header.source_port);
+  store_be16(&bytes[2], header.source_port);
   std::copy(header.source.begin() + skipped, header.source.end(), &bytes[4 + skipped]);
   std::copy(header.destination.begin() + skipped, header.destination.end(), &bytes[20 + skipped]);
   return bytes;
 }
 
-std::optional<IpCmHeader> parse_ip_cm_header(protocol::Bytes private_data) {
+std::optional<IpCmHeader> parse_ip_cm_header(Bytes private_data) {
   if (private_data.size() < IpCmHeader::kBytes || private_data[0] != 0) return {};
   const unsigned version = private_data[1] >> 4U;
   if (version != 4 && version != 6) return {};
   const auto address_at = [&](unsigned offset) {
-    protocol::Gid gid{};
+    Gid gid{};
     std::copy_n(&private_data[offset], gid.size(), gid.begin());
-    return version == 4 ? protocol::ipv4_gid(protocol::ipv4_address(gid)) : gid;
+    return version == 4 ? ipv4_gid(ipv4_address(gid)) : gid;
   };
-  return IpCmHeader{protocol::load_be16(&private_data[2]), address_at(4), address_at(20)};
+  return IpCmHeader{load_be16(&private_data[2]), address_at(4), address_at(20)};
 }
 
-}  // namespace rnicsim::testbench::net
+}  // namespace rnicsim::protocol
