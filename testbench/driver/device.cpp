@@ -165,13 +165,17 @@ void Device::destroy_cq(Cq& cq) {
   state_->cqs[cq.number()].reset();
 }
 
-bool Device::poll_cq_event(Cq& cq) {
-  state_->eqs[cq.eq_]->serve([&cqs = state_->cqs](const protocol::Eqe& event) {
+void Device::State::serve_completion_eq(std::uint32_t vector) {
+  eqs[vector]->serve([this](const protocol::Eqe& event) {
     // The CQ may have been destroyed since.
     if (event.number >= cqs.size() || !cqs[event.number]) return;
     ++cqs[event.number]->events_pending_;
     ++cqs[event.number]->arm_sequence_;
   });
+}
+
+bool Device::poll_cq_event(Cq& cq) {
+  state_->serve_completion_eq(cq.eq_);
   if (cq.events_pending_ == 0) return false;
   --cq.events_pending_;
   return true;
@@ -183,6 +187,7 @@ void Device::wait_cq_event(Cq& cq) {
 
 void Device::wait_interrupt(std::uint32_t vector) {
   state_->eqs.at(vector)->await_interrupt("a completion event");
+  state_->serve_completion_eq(vector);
 }
 
 Cq* Device::wait_any_once(std::span<Cq* const> cqs, std::uint64_t timeout_ns, const char* what) {

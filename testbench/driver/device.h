@@ -62,7 +62,7 @@ class Device {
   /// The same without waiting: false if no event has been delivered.
   bool poll_cq_event(Cq& cq);
   /// For an interrupt handler: sleeps until `Cq::vector()` has an interrupt. poll_cq_event() then
-  /// tells which CQs it was for, and must be called for at least one.
+  /// tells which CQs it was for.
   void wait_interrupt(std::uint32_t vector);
   /// Polls until one of the CQs has a completion, and returns the first such; null at the timeout.
   Cq* wait_any(std::span<Cq* const> cqs, std::uint64_t timeout_ns = Platform::kForever,

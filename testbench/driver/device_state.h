@@ -50,6 +50,7 @@ struct Device::State {
   void set_address(const DriverParams& params);
   void set_source(std::uint8_t index, const std::optional<SourceAddress>& source);
   void open_eq(std::uint32_t vector);
+  void serve_completion_eq(std::uint32_t vector);
   /// The vector of an EQ with room for one more CQ, from the one that `wanted` stands for.
   std::uint32_t choose_completion_eq(std::uint32_t wanted);
 

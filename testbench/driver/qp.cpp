@@ -29,6 +29,7 @@ constexpr std::array<Operation, 10> kOperations{{{WqeOpcode::Write, WcOpcode::kW
                                                  {WqeOpcode::Umr, WcOpcode::kLocalInvalidate},
                                                  {WqeOpcode::Umr, WcOpcode::kBindWindow},
                                                  {WqeOpcode::SendInvalidate, WcOpcode::kSend}}};
+constexpr Operation kAtomicWrite{WqeOpcode::Write, WcOpcode::kAtomicWrite};
 constexpr Operation kRegistration{WqeOpcode::Umr, WcOpcode::kRegister};
 
 constexpr std::uint32_t kKeyWqeBlocks = protocol::wqe_blocks(protocol::kMaxKeyWqeDs);
@@ -39,6 +40,7 @@ constexpr std::size_t kDoorbellBytes = 8;
 const Operation* operation_of(SendOpcode opcode) {
   const auto index = static_cast<std::size_t>(opcode);
   if (index < kOperations.size()) return &kOperations[index];
+  if (opcode == SendOpcode::kAtomicWrite) return &kAtomicWrite;
   return opcode == SendOpcode::kRegister ? &kRegistration : nullptr;
 }
 

@@ -136,6 +136,8 @@ class Qp {
   PostResult post_recv(std::span<const ReceiveRequest> requests);
   PostResult post_recv(const ReceiveRequest& request) { return post_recv({&request, 1}); }
 
+  /// Requests that have been posted, and that no polled completion has covered yet.
+  [[nodiscard]] std::size_t outstanding_sends() const { return sends_.size(); }
   /// The index that the next WQE's control segment must carry.
   [[nodiscard]] std::uint16_t next_wqe_index() const { return sq_producer_; }
   /// Posts a ready-made WQE unchanged. It takes the blocks that its DS count says.

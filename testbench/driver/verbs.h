@@ -132,7 +132,8 @@ enum class SendOpcode : std::uint8_t {
   kLocalInvalidate,
   kBindWindow,
   kSendInvalidate,
-  kRegister = 32,  ///< as in the kernel's verbs
+  kAtomicWrite = 15,  ///< a WRITE of one aligned word, which the NIC stores in one piece
+  kRegister = 32,     ///< as in the kernel's verbs
 };
 
 inline constexpr std::uint8_t kSendFence = 1;
@@ -202,6 +203,7 @@ enum class WcOpcode : std::uint8_t {
   kBindWindow = 5,
   kLocalInvalidate = 6,
   kRegister = 8,  ///< as in the kernel's verbs
+  kAtomicWrite = 9,
   kReceive = 128,
   kReceiveWriteImmediate = 129,
 };
