@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 PROGRAM = ""
+SCENARIOS = Path(__file__).resolve().parent.parent / "scenario" / "scenarios"
 # Of 100 Gb/s, in packets of 4,096 bytes with 82 of headers, FCS, preamble and gap.
 PAYLOAD_GBPS = 100 * 4096 / (4096 + 82)
 
@@ -248,6 +249,51 @@ class LikeAnyFlow(GroupTest):
             self.assertIn(f"s.toml:6: {key.split()[0]}: ", message)
             self.assertIn(cause, message)
         self.assertIn("which a scenario runs", self.rnicsim("perftest", "incast", status=2).stderr)
+
+
+class Bundled(GroupTest):
+    def changed(self, scenario: str, old: str, new: str) -> str:
+        text = (SCENARIOS / f"{scenario}.toml").read_text()
+        self.assertIn(old, text)
+        (self.folder / "changed.toml").write_text(text.replace(old, new))
+        return "changed.toml"
+
+    def shares(self, *settings: str) -> tuple[float, float]:
+        """Of the four links, while both flows of storage-cluster run."""
+        self.rnicsim("run", "storage-cluster", *sets(*settings), "--series", "s.csv", "--interval",
+                     "1ms")
+        with open(self.folder / "s.csv", newline="") as series:
+            rows = [row for row in csv.DictReader(series) if row["time_us"] in ("1000", "5000")]
+        gains = []
+        for flow in "flow.storage.", "flow.best-effort.":
+            gain = sum(int(row["value"]) * (1 if row["time_us"] == "5000" else -1)
+                       for row in rows if row["name"].startswith(flow))
+            gains.append(8 * gain / 4e6 / PAYLOAD_GBPS)
+        return gains[0], gains[1]
+
+    def test_storage_cluster_shares_the_links_by_the_weights(self) -> None:
+        swapped = [f"{place}.ets.{weight}" for place in ("nic", "switch")
+                   for weight in ("prio3=40", "prio0=60")]
+        for settings, weight in ([], 0.7), (swapped, 0.4):
+            storage, best_effort = self.shares(*settings)
+            self.assertAlmostEqual(storage, weight, delta=0.04)
+            self.assertAlmostEqual(best_effort, 1 - weight, delta=0.02)
+
+    def test_nvme_of_keeps_its_budget_unless_the_backup_shares_its_priority(self) -> None:
+        result = self.run_json("nvme-of")
+        alone, beside, _ = result["results"]
+        self.assertEqual(result["counters"]["fabric.drops"], 0)
+        self.assertEqual(alone["within_budget_pct"], 100)
+        self.assertLess(alone["latency_us"]["max"], 100)
+        self.assertLess(beside["within_budget_pct"], 90)
+        self.assertGreater(beside["latency_us"]["p99"], 100)
+        below = self.run_json(self.changed("nvme-of", "priority = 3", "priority = 0"))["results"]
+        self.assertEqual(below[1]["within_budget_pct"], 100)
+
+    def test_the_large_all_reduces_on_fewer_hosts(self) -> None:
+        for scenario, hosts, size in ("ring-1024", 8, 1 << 20), ("tree-4096", 33, 256 << 10):
+            result = self.run_json(scenario, f"fabric.hosts={hosts}")
+            self.assertEqual(result["sim"]["bytes_verified"], hosts * size)
 
 
 if __name__ == "__main__":
