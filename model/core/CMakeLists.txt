@@ -1,0 +1,1 @@
+rnicsim_folder(core USES rnicsim_control PRIVATE fmt::fmt)
