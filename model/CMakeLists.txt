@@ -1,5 +1,5 @@
 foreach(folder testing protocol sim registers firmware
-        builder parser icrc mac dcqcn cache translation control completion
+        builder parser icrc mac dcqcn cache translation control core completion
         scheduler wqe_fetcher transmit receive nic)
   add_subdirectory(${folder})
 endforeach()

@@ -75,6 +75,7 @@ sim::Time MemoryPort::access(tlm::tlm_command command, const Request& request,
   const sim::Time ahead = wheel().ahead_of_kernel();
   sc_core::sc_time delay = tlm_time_.delay(ahead);
   socket_->b_transport(payload_, delay);
+  if (!payload_.is_response_ok()) on_refused(request, command == tlm::TLM_WRITE_COMMAND);
   return wheel().now() + std::max(tlm_time_.picoseconds(delay), ahead) - ahead;
 }
 

@@ -4,6 +4,7 @@
 
 #include "model/sim/block.h"
 #include "model/sim/channel.h"
+#include "model/sim/probe.h"
 #include "pcie/cpu_port.h"
 #include "pcie/function_extension.h"
 #include "pcie/link.h"
@@ -30,6 +31,9 @@ class MemoryPort final : public sim::Block, public TlpReceiver, public tlm::tlm_
     return tlm::TLM_COMPLETED;
   }
   void invalidate_direct_mem_ptr(sc_dt::uint64 /*first*/, sc_dt::uint64 /*last*/) override {}
+
+  /// A request that memory refused, and whether it was a write.
+  sim::Probe<const Request&, bool> on_refused;
 
  private:
   void step() override;

@@ -1,4 +1,4 @@
-foreach(folder driver net host fabric workloads congestion system collectives analysis scenario
+foreach(folder driver net host fabric workloads congestion firmware system collectives analysis scenario
         sweep app interop tests whole_nic bench calibration install)
   add_subdirectory(${folder})
 endforeach()

@@ -4,7 +4,7 @@ rnicsim_folder(app USES rnicsim_scenario rnicsim_sweep PRIVATE CLI11::CLI11 fmt:
 set_source_files_properties(command_line.cpp json_result.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_definitions(rnicsim_app PRIVATE RNICSIM_VERSION="${PROJECT_VERSION}")
 
-target_link_libraries(rnicsim_app PRIVATE rnicsim_rtl_bench)
+target_link_libraries(rnicsim_app PRIVATE rnicsim_rtl_bench rnicsim_firmware_tools)
 file(GLOB cosim_sources cosim*.cpp)
 set_source_files_properties(${cosim_sources} PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -42,7 +42,8 @@ void warn_of_idle_faults(const System& system) {
 }
 
 /// Runs the system, and prints each result as it comes.
-Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, std::FILE* console) {
+Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, FirmwareTools& firmware,
+              std::FILE* console) {
   ProgressBar bar;
   const auto keep_going = [&] {
     if (const std::string news = tables.news(false); !news.empty()) {
@@ -51,6 +52,7 @@ Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, std::FILE* c
     }
     const testbench::Progress progress = system.workload().progress();
     bar.update(progress.messages_done, progress.messages_expected, system.wheel().now());
+    firmware.poll();
     return stop_signal() == 0;
   };
   try {
@@ -75,17 +77,20 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   const std::string json_path = json_on_stdout ? "" : outputs.add("--json", request.json);
 
   Insights insights(request.insights, outputs);
+  FirmwareTools firmware(request.firmware, outputs);
 
   System system(scenario.settings, options);
   populate(system, scenario);
   insights.watch(system);
+  firmware.watch(system);
   ResultTables tables(scenario, system.workload(), style);
   const std::size_t warned = warn(system, 0);
   print(tables.opening(), console);
-  const Outcome outcome = watch(system, tables, rtl, console);
+  const Outcome outcome = watch(system, tables, rtl, firmware, console);
   rtl.finish();
 
   // Files first: they must not be lost to a console that has gone away.
+  firmware.finish(outcome.error);
   insights.finish(scenario, system, outcome.error);
   const std::string json =
       request.json.empty() ? "" : json_result(scenario, system, outcome.error, insights.findings());
@@ -146,6 +151,7 @@ void add_simulation_flags(Command& command, Request& request) {
               group);
   command.add(json_flag(request.json), group);
   add_insight_flags(command, request.insights);
+  add_firmware_flags(command, request.overrides, request.firmware);
 }
 
 }  // namespace rnicsim::app

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "testbench/app/command.h"
+#include "testbench/app/firmware_tools.h"
 #include "testbench/app/insights.h"
 #include "testbench/app/tables.h"
 
@@ -21,6 +22,7 @@ struct Request {
   std::string record;  ///< "MODULE=FILE"
   bool diagnosis = true;
   InsightRequest insights;
+  FirmwareRequest firmware;
 };
 
 void add_simulation_flags(Command& command, Request& request);

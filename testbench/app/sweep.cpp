@@ -8,6 +8,7 @@
 #include "model/sim/output_file.h"
 #include "testbench/app/command.h"
 #include "testbench/app/console.h"
+#include "testbench/app/firmware_tools.h"
 #include "testbench/app/outputs.h"
 #include "testbench/app/run_counter.h"
 #include "testbench/app/tables.h"
@@ -219,6 +220,7 @@ Command sweep_command() {
        appended_to(changes.axes), Flag::Use::kRepeated},
       group);
   add_settings_flags(command, changes.overrides, group);
+  command.add(firmware_flag(changes.overrides), group);
   command.add(count_flag("--seeds", "seeds for each point (3)", {1, 1000},
                          [&changes](std::uint64_t seeds) { changes.seeds = seeds; }),
               group);

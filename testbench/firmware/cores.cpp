@@ -73,6 +73,22 @@ void Cores::add(std::span<sim::Block* const> blocks, const ControlParams& params
       });
 }
 
+bool Cores::run(const sim::Wheel& wheel, const Question& hosts_finished, const Question& keep_going,
+                const std::function<bool(const Question&)>& supervised) {
+  const Question each_slice = [&] {
+    if (hosts_finished()) park_if_alone(wheel);
+    return !keep_going || keep_going();
+  };
+  try {
+    if (!supervised(each_slice)) return false;
+  } catch (const std::exception& failure) {
+    explain(failure);
+    throw;
+  }
+  judge();
+  return true;
+}
+
 void Cores::park_if_alone(const sim::Wheel& wheel) {
   for (core::ManagementCore* core : cores_) core->park();
   if (wheel.idle()) return;

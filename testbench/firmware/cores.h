@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -24,14 +25,18 @@ class Cores {
   void add(std::span<sim::Block* const> blocks, const ControlParams& params);
   [[nodiscard]] bool empty() const { return cores_.empty(); }
 
-  /// For when the work is done: lets the wheel go idle if only firmware keeps it busy.
-  void park_if_alone(const sim::Wheel& wheel);
-  /// After a run that ended well. Throws sim::CheckFailure if the firmware made mistakes.
-  void judge() const;
-  /// Where firmware may be what made a run fail, throws the same with what the cores have to add.
-  void explain(const std::exception& failure) const;
+  using Question = std::function<bool()>;
+  /// Calls `supervised`, which simulates, and asks its argument between slices whether to go on.
+  /// Once the hosts have finished, firmware alone does not keep that going. Throws
+  /// sim::CheckFailure for the firmware's mistakes, and adds to a failure what the cores are doing.
+  bool run(const sim::Wheel& wheel, const Question& hosts_finished, const Question& keep_going,
+           const std::function<bool(const Question&)>& supervised);
 
  private:
+  void park_if_alone(const sim::Wheel& wheel);
+  void judge() const;
+  void explain(const std::exception& failure) const;
+
   std::map<std::string, std::shared_ptr<const core::Image>> images_;
   std::vector<core::ManagementCore*> cores_;
 };

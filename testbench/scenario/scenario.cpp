@@ -10,6 +10,7 @@
 #include "testbench/scenario/bundled.h"
 #include "testbench/scenario/fabric_tables.h"
 #include "testbench/scenario/fault_table.h"
+#include "testbench/scenario/firmware_files.h"
 #include "testbench/scenario/flow_table.h"
 #include "traces/text/units.h"
 
@@ -117,6 +118,9 @@ class Loader {
         text = (fs::path(document.name).parent_path() / text).string();
         scenario_.files.push_back(text);
       }
+      if (key == "nic.firmware" && entry.kind != Entry::Kind::kFlag) {
+        text = firmware_named_in(document.name, text);
+      }
       set(key, text, entry.place);
     }
   }
@@ -137,6 +141,7 @@ class Loader {
     } catch (const InputError& conflict) {
       throw InputError(with_origins(conflict.what()));
     }
+    check_firmware(scenario_.settings, scenario_.files);
   }
 
   static std::string description_of(const Document& document) {
@@ -237,6 +242,7 @@ Scenario build_scenario(const ScenarioFile& file, const Overrides& overrides) {
   }
   if (const Entry* counters = document.top.find("counters")) scenario.counters = *counters;
   read_fabric(document, scenario.settings);
+  place_hosts_firmware(document.name, scenario.settings);
   loader.finish(overrides);
 
   const std::optional<Topology> graph = scenario.settings.topology();

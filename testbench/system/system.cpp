@@ -11,6 +11,7 @@
 #include "model/sim/error.h"
 #include "pcie/subsystem.h"
 
+#include "testbench/firmware/cores.h"
 #include "testbench/host/host.h"
 #include "testbench/system/capture.h"
 #include "testbench/system/digest.h"
@@ -98,6 +99,8 @@ struct System::Parts {
   std::optional<LiveCheck> check;
   rtl::Cosim cosim;
   Servers servers;
+  Cores cores;
+
   std::unique_ptr<Network> network;
   std::unique_ptr<Workload> workload;
   std::unique_ptr<FaultPlan> faults;
@@ -157,6 +160,7 @@ void System::Parts::add_host(unsigned index, const NicParams& nic_params) {
   server.host = std::make_unique<Host>(fmt::format("host{}", index).c_str(), wheel,
                                        settings.of_host(index).host, index, pcie.cpu_socket,
                                        pcie.memory_socket);
+  cores.add(std::span(wheel.blocks()).subspan(first_block), nic_params.control);
   watch(index, std::span(wheel.blocks()).subspan(first_block));
 }
 
@@ -256,7 +260,14 @@ void System::sample_with(std::function<sim::Time()> sampler) {
 }
 
 bool System::run_until_idle(const KeepGoing& keep_going) {
-  return parts_->supervisor.run(keep_going);
+  if (parts_->cores.empty()) return parts_->supervisor.run(keep_going);
+  const auto hosts_finished = [this] {
+    return std::ranges::all_of(parts_->servers,
+                               [](const Server& one) { return one.host->finished(); });
+  };
+  return parts_->cores.run(
+      wheel(), hosts_finished, keep_going,
+      [this](const KeepGoing& each_slice) { return parts_->supervisor.run(each_slice); });
 }
 
 bool System::run(const KeepGoing& keep_going) {
