@@ -1,14 +1,12 @@
 /* From reset to main(), and from a trap to rnic_trap(). */
+  .option norelax /* the debug information would keep the sizes from before relaxation */
   .section .text.start, "ax"
   .globl _start
   .type _start, @function
 _start:
   .cfi_startproc
   .cfi_undefined ra
-  .option push
-  .option norelax
   la gp, __global_pointer$
-  .option pop
   la sp, __stack_top
   la tp, __tls_base
   la t0, trap_entry
