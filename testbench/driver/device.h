@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "model/firmware/settings_commands.h"
 #include "testbench/driver/platform.h"
 #include "testbench/driver/queues.h"
 #include "testbench/driver/verbs.h"
@@ -34,6 +35,14 @@ class Device {
   /// By index.
   [[nodiscard]] std::span<const std::optional<SourceAddress>> addresses() const;
   [[nodiscard]] Ah create_ah(const AhAttributes& attributes) const;
+
+  /// The NIC starts with the settings of its parameters. A change takes effect under traffic.
+  rnic_pfc_settings query_pfc();
+  void set_pfc(const rnic_pfc_settings& settings);
+  rnic_ets_settings query_ets();
+  void set_ets(const rnic_ets_settings& settings);
+  rnic_dcqcn_settings query_dcqcn();
+  void set_dcqcn(const rnic_dcqcn_settings& settings);
 
   Pd alloc_pd();
   void dealloc_pd(Pd pd);
