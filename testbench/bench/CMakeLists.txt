@@ -13,3 +13,12 @@ if(NS3_INCLUDE_DIR)
   rnicsim_warnings(ns3_yardstick)
 endif()
 
+
+add_executable(floor EXCLUDE_FROM_ALL floor.cpp)
+target_link_libraries(floor PRIVATE rnicsim_options PkgConfig::ISAL)
+add_library(count_allocations MODULE EXCLUDE_FROM_ALL count_allocations.c)
+set_target_properties(floor count_allocations PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}"
+                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+rnicsim_warnings(floor)
+rnicsim_warnings(count_allocations)

@@ -1,36 +1,25 @@
-"""Measures rnicsim against ns-3 and tshark, by CPU time, and says which targets are met.
+"""Measures rnicsim beside ns-3, its own RTL, a bare copy of the bytes and tshark, by CPU time.
 
-Each round runs every case once, so that a noisy machine slows them alike. Figures are medians over
-the rounds, and each ratio is taken within its round. Exit status: 0 all targets met, 1 one missed,
-2 a program failed.
+Each round runs every case once, next to its yardstick, so that a noisy machine slows them alike.
+Figures are medians over the rounds, and each ratio is taken within its round. Exit status: 0 all
+targets met, 1 one missed, 2 a program failed.
 """
 
 import argparse
 import json
-import os
-import shlex
-import subprocess
 import sys
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import median
-from typing import IO, Any, Callable, Optional
+from typing import Optional
 
-IDLE_SECONDS = 1000
-IDLE_SCENARIO = """\
-[[flow]]
-name = "before"
-test = "write_bw"
-iterations = 10
+import growth
+from measuring import BenchError, Figure, measure
 
-[[flow]]
-name = "after"
-test = "write_bw"
-iterations = 10
-start = "{start}"
-"""
 YARDSTICK_PACKETS = 100_000
+FLOOR_PACKETS = 500_000
+WITHIN_FLOOR = 5
 # With a little loss, so that the capture holds NAKs and resends too.
 CAPTURE_ARGUMENTS = "write_bw -s 4096 -m 1024 -q 8 -u 8 --set link.loss=1e-4"
 CAPTURE_MESSAGES = 5000
@@ -40,83 +29,43 @@ TIMES_TSHARK = 10
 @dataclass(frozen=True)
 class Case:
     name: str
-    arguments: str
+    arguments: str  # of rnicsim; {} is the count of messages
     messages: int
+    ns3: str  # its arguments, for packets of the same size on the same topology
     times_ns3: Optional[float] = None  # the target
+    slow: bool = False  # and so run in the first round only
 
 
+def perftest(arguments: str) -> str:
+    return f"perftest {arguments} --set fabric.topology=star"
+
+
+WRITES = Case("64 KiB writes, MTU 1024", perftest("write_bw -m 1024 -n {}"), 5000, "", 7)
+WITH_RTL = Case("the same, --rtl all", perftest("write_bw -m 1024 -n {} --rtl all"), 100, "")
+FULL_PACKETS = Case("4 KiB writes", perftest("write_bw -s 4096 -n {}"), 100_000, "--bytes=4096")
 CASES = [
-    Case("64 KiB writes, MTU 1024", "write_bw -s 65536 -m 1024", 5000, times_ns3=3),
-    Case("64 B writes", "write_bw -s 64", 200_000, times_ns3=1.5),
-    Case("64 KiB reads, MTU 1024", "read_bw -s 65536 -m 1024", 3000),
-    Case("64 KiB sends, MTU 1024", "send_bw -s 65536 -m 1024", 3000),
-    Case("64 KiB writes, --rtl all", "write_bw -s 65536 -m 1024 --rtl all", 100),
+    WRITES,
+    WITH_RTL,
+    FULL_PACKETS,
+    Case("64 B writes", perftest("write_bw -s 64 -n {}"), 200_000, "--bytes=64", 3),
+    Case("64 KiB reads, MTU 1024", perftest("read_bw -m 1024 -n {}"), 3000, ""),
+    Case("64 KiB sends, MTU 1024", perftest("send_bw -m 1024 -n {}"), 3000, ""),
+    Case("16-to-1 incast", "run incast", 0, "--bytes=4096 --hosts=17", 3),
+    Case("64 B writes, 100,000 QPs",
+         perftest("write_bw -s 64 -q 100000 --qp-pattern uniform --messages {}"), 500_000,
+         "--bytes=64", slow=True),
+    Case("all-reduce, 1,024 hosts", "run ring-1024", 0, "--hosts=1024 --ring --packets=2095104",
+         slow=True),
 ]
-
-
-class BenchError(Exception):
-    pass
-
-
-@dataclass(frozen=True)
-class Run:
-    output: dict[str, Any]
-    cpu_seconds: float
-    peak_megabytes: float
 
 
 @dataclass(frozen=True)
 class Round:
-    ns3_rate: float
-    rates: list[float]  # one for each case
-    idle_ms: float
-    peak_megabytes: float
+    rates: dict[str, float]  # by the name of the case
+    ns3_rates: dict[str, float]
+    floor_rate: float
     check_rate: float
     tshark_rate: float
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    value: float
-    unit: str
-    times_ns3: Optional[float] = None
-    target: Optional[str] = None
-    met: Optional[bool] = None
-
-
-def measure(command: list[str], read: Callable[[IO[str]], dict[str, Any]] = json.load) -> Run:
-    """Runs a program and reads what it prints. Its start-up counts as part of its cost."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(command, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode != 0:
-            raise BenchError(
-                f"{shlex.join(command)} ended with status {process.returncode}\n{errors.read()}")
-        try:
-            document = read(output)
-        except ValueError as error:
-            raise BenchError(f"{shlex.join(command)} printed no JSON: {error}") from error
-    return Run(document, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
-
-
-def idle_cost_ms(rnicsim: str) -> float:
-    """Two scenarios differ only in how long the second flow waits."""
-    runs = []
-    for start in ("1ms", f"{IDLE_SECONDS}s"):
-        with tempfile.NamedTemporaryFile("w", suffix=".toml") as scenario:
-            scenario.write(IDLE_SCENARIO.format(start=start))
-            scenario.flush()
-            runs.append(measure([rnicsim, "run", scenario.name, "--json", "-"]))
-    brief, long = runs
-    slowest_core_hertz = 1e8
-    idle_cycles = long.output["sim"]["cycles"] - brief.output["sim"]["cycles"]
-    if idle_cycles < IDLE_SECONDS * slowest_core_hertz:
-        raise BenchError(f"the idle scenario simulated only {idle_cycles} more cycles")
-    return max(0.0, long.cpu_seconds - brief.cpu_seconds) * 1000 / IDLE_SECONDS
 
 
 def capture_rates(rnicsim: str, messages: int) -> tuple[float, float]:
@@ -134,45 +83,48 @@ def capture_rates(rnicsim: str, messages: int) -> tuple[float, float]:
     return frames / check.cpu_seconds, frames / tshark.cpu_seconds
 
 
-def run_round(rnicsim: str, yardstick: str, scale: float) -> Round:
+def run_round(build: Path, cases: list[Case], scale: float) -> Round:
     def scaled(count: int) -> int:
         return max(5, round(count * scale))
 
-    check_rate, tshark_rate = capture_rates(rnicsim, scaled(CAPTURE_MESSAGES))
-    ns3 = measure([yardstick, f"--packets={scaled(YARDSTICK_PACKETS)}"])
-    runs = [measure([rnicsim, "perftest", *case.arguments.split(),
-                     "-n", str(scaled(case.messages)), "--json", "-"]) for case in CASES]
-    return Round(
-        ns3_rate=ns3.output["delivered"] / ns3.cpu_seconds,
-        rates=[run.output["sim"]["data_packets"] / run.cpu_seconds for run in runs],
-        idle_ms=idle_cost_ms(rnicsim),
-        peak_megabytes=max(run.peak_megabytes for case, run in zip(CASES, runs)
-                           if "--rtl" not in case.arguments),
-        check_rate=check_rate,
-        tshark_rate=tshark_rate)
+    rnicsim = str(build / "rnicsim")
+    rates, ns3_rates = {}, {}
+    for case in cases:
+        ns3_rates[case.name] = measure([
+            str(build / "ns3_yardstick"), f"--packets={max(16, scaled(YARDSTICK_PACKETS))}",
+            *case.ns3.split()]).rate
+        rates[case.name] = measure(
+            [rnicsim, *case.arguments.format(scaled(case.messages)).split(), "--json", "-"]).rate
+    floor = measure([str(build / "floor"), str(scaled(FLOOR_PACKETS)), "4096"])
+    return Round(rates, ns3_rates, floor.rate, *capture_rates(rnicsim, scaled(CAPTURE_MESSAGES)))
+
+
+def case_figure(case: Case, rounds: list[Round]) -> Figure:
+    rate = median(r.rates[case.name] for r in rounds)
+    ratio = median(r.rates[case.name] / r.ns3_rates[case.name] for r in rounds)
+    if case.times_ns3 is None:
+        return Figure(case.name, rate, "packets/CPU s", ratio)
+    return Figure(case.name, rate, "packets/CPU s", ratio, f"{case.times_ns3:g} x ns-3",
+                  ratio >= case.times_ns3)
 
 
 def summarise(rounds: list[Round]) -> list[Figure]:
-    unit = "packets/CPU s"
-    figures = [Figure("ns-3, 1 KiB UDP, one router", median(r.ns3_rate for r in rounds), unit)]
-    for index, case in enumerate(CASES):
-        rate = median(r.rates[index] for r in rounds)
-        ratio = median(r.rates[index] / r.ns3_rate for r in rounds)
-        if case.times_ns3 is None:
-            figures.append(Figure(case.name, rate, unit, ratio))
-        else:
-            figures.append(Figure(case.name, rate, unit, ratio,
-                                  f"{case.times_ns3:g} x ns-3", ratio >= case.times_ns3))
-    idle = median(r.idle_ms for r in rounds)
-    memory = max(r.peak_megabytes for r in rounds)
+    above_floor = median(r.floor_rate / r.rates[FULL_PACKETS.name] for r in rounds)
     lead = median(r.check_rate / r.tshark_rate for r in rounds)
-    return figures + [
+    return [
+        Figure("ns-3, 1 KiB UDP, one router", median(r.ns3_rates[WRITES.name] for r in rounds),
+               "packets/CPU s"),
+        *(case_figure(case, [r for r in rounds if case.name in r.rates])
+          for case in CASES if case.name in rounds[0].rates),
+        Figure("the model against --rtl all",
+               median(r.rates[WRITES.name] / r.rates[WITH_RTL.name] for r in rounds), "times"),
+        Figure("the floor, 4 KiB", median(r.floor_rate for r in rounds), "packets/CPU s"),
+        Figure("4 KiB writes above the floor", above_floor, "times", None,
+               f"within {WITHIN_FLOOR}", above_floor <= WITHIN_FLOOR),
         Figure("tshark", median(r.tshark_rate for r in rounds), "frames/CPU s"),
         Figure("check, the same capture", median(r.check_rate for r in rounds), "frames/CPU s"),
         Figure("check against tshark", lead, "times", None, f"{TIMES_TSHARK} x tshark",
                lead >= TIMES_TSHARK),
-        Figure("an idle simulated second", idle, "CPU ms", None, "under 1", idle < 1),
-        Figure("peak memory, two hosts", memory, "MB", None, "under 50", memory < 50),
     ]
 
 
@@ -180,16 +132,17 @@ def table_row(figure: Figure) -> str:
     value = f"{figure.value:,.0f}" if figure.value >= 100 else f"{figure.value:.3g}"
     ratio = "" if figure.times_ns3 is None else f"{figure.times_ns3:.2f} x ns-3"
     verdict = f"{'met' if figure.met else 'MISSED'}: {figure.target}" if figure.target else ""
-    return f"{figure.name:<28}{value:>10} {figure.unit:<14}{ratio:>13}  {verdict}".rstrip()
+    return f"{figure.name:<30}{value:>10} {figure.unit:<14}{ratio:>13}  {verdict}".rstrip()
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--rnicsim", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--yardstick", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--quick", action="store_true",
+                        help="leaves out 100,000 QPs and 1,024 hosts, which take minutes")
     parser.add_argument("--repeats", type=int, default=5, metavar="N", help="rounds (default 5)")
     parser.add_argument("--scale", type=float, default=1, metavar="X",
-                        help="multiplies the length of every run (default 1)")
+                        help="multiplies the length of the two-host runs (default 1)")
     parser.add_argument("--json", metavar="FILE", help="write the figures there; - is stdout")
     args = parser.parse_args()
     if args.repeats < 1:
@@ -203,8 +156,11 @@ def bench(args: argparse.Namespace) -> bool:
     rounds = []
     for number in range(1, args.repeats + 1):
         print(f"round {number} of {args.repeats}", file=sys.stderr)
-        rounds.append(run_round(args.rnicsim, args.yardstick, args.scale))
-    figures = summarise(rounds)
+        cases = [case for case in CASES if not case.slow or (number == 1 and not args.quick)]
+        rounds.append(run_round(args.build, cases, args.scale))
+    rnicsim = str(args.build / "rnicsim")
+    figures = [*summarise(rounds), growth.idle_cost(rnicsim), *growth.memory(rnicsim),
+               growth.allocations(rnicsim, str(args.build / "libcount_allocations.so"))]
     all_met = all(figure.met is not False for figure in figures)
 
     document = json.dumps({"format": 1, "ok": all_met,

@@ -29,9 +29,16 @@ class Fst final : public WaveFormat {
   }
   void leave() override { fstWriterSetUpscope(writer_.get()); }
   void end_declarations() override {}
-  void advance(sim::Time time) override { fstWriterEmitTimeChange(writer_.get(), time); }
+  void advance(sim::Time time) override {
+    if (held_bytes_ >= kBlockBytes) {
+      fstWriterFlushContext(writer_.get());
+      held_bytes_ = 0;
+    }
+    fstWriterEmitTimeChange(writer_.get(), time);
+  }
   void change(std::uint32_t handle, const std::string& digits) override {
     fstWriterEmitValueChange(writer_.get(), handle, digits.c_str());
+    held_bytes_ += digits.size();
   }
 
   void close() override {
@@ -43,6 +50,9 @@ class Fst final : public WaveFormat {
   }
 
  private:
+  // Left alone, the library holds 128 MB of changes before it writes any.
+  static constexpr std::size_t kBlockBytes = 4U << 20U;
+
   // The library's handle is void in some versions and a struct in others.
   using Writer = std::remove_pointer_t<decltype(fstWriterCreate("", 0))>;
 
@@ -58,6 +68,7 @@ class Fst final : public WaveFormat {
 
   const sim::OutputFile& file_;
   std::unique_ptr<Writer, void (*)(Writer*)> writer_;
+  std::size_t held_bytes_ = 0;
 };
 
 }  // namespace
