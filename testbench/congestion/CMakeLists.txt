@@ -11,4 +11,7 @@ if(RNICSIM_TESTS)
   add_test(NAME congestion
            COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/congestion_test.py"
                    "$<TARGET_FILE:rnicsim>")
+  add_test(NAME congestion_scenarios
+           COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/scenarios_test.py"
+                   "$<TARGET_FILE:rnicsim>")
 endif()
