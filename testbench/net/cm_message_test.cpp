@@ -94,6 +94,28 @@ TEST_CASE("an MRA has its subject and time-out at the top of bytes 8 and 9") {
   CHECK(mad[24 + 9] == 24 * 8);
 }
 
+TEST_CASE("SIDR messages have their fields where Linux has them") {
+  const Mad request = build_cm_message(
+      {.kind = CmKind::kSidrReq, .local_id = 1, .service_id = 2, .pkey = 3, .private_data = {4}});
+  const Mad reply = build_cm_message({.kind = CmKind::kSidrRep,
+                                      .remote_id = 1,
+                                      .qkey = 5,
+                                      .qpn = 6,
+                                      .service_id = 2,
+                                      .status = SidrStatus::kRejected,
+                                      .private_data = {4}});
+  const auto nonzero = [](const Mad& mad) {
+    std::vector<std::pair<unsigned, unsigned>> found;
+    for (unsigned at = 24; at < mad.size(); ++at) {
+      if (mad.at(at) != 0) found.emplace_back(at - 24, mad.at(at));
+    }
+    return found;
+  };
+  using Found = decltype(nonzero(reply));
+  CHECK(nonzero(request) == Found{{3, 1}, {5, 3}, {15, 2}, {16, 4}});
+  CHECK(nonzero(reply) == Found{{3, 1}, {4, 2}, {10, 6}, {19, 2}, {23, 5}, {96, 4}});
+}
+
 TEST_CASE("other MADs are not CM messages") {
   const Mad good = build_cm_message({.kind = CmKind::kSidrRep});
   CHECK(parse_cm_message(good));
