@@ -72,12 +72,18 @@ void Checker::add(uint64_t nanoseconds, Bytes frame, uint32_t original_length) {
     return;
   }
   drop_outer_tags(captured, state.untagged);
-  const protocol::ParsedFrame parsed = protocol::parse_headers(captured.bytes);
-  const protocol::PacketHeaders& headers = parsed.headers;
+  protocol::ParsedFrame parsed = protocol::parse_headers(captured.bytes);
+  protocol::PacketHeaders& headers = parsed.headers;
   if (!check_frame(captured, parsed, state.report)) {
     if (parsed.roce) state.flows.add_unreadable(headers);
     return;
   }
+  if (protocol::selective::is_trimmed(headers)) {
+    state.report.notes.add({captured.number, "trimmed",
+                            describe_packet(headers) + ": a switch has cut its payload off"});
+    return state.flows.add_unreadable(headers);
+  }
+  headers.opcode = protocol::selective::meaning_of(headers);
   Packet packet{.headers = headers,
                 .opcode = traits(headers.opcode),
                 .frame = captured.number,

@@ -120,6 +120,8 @@ void FlowTable::add(const Packet& packet) {
     add_datagram(packet);
   } else if (packet.opcode.request) {
     add_request(packet);
+  } else if (packet.is_sack() || packet.is_trim_nak()) {
+    add_selective_ack(packet);
   } else {
     add_response(packet);
   }
@@ -203,6 +205,29 @@ void FlowTable::add_response(const Packet& packet) {
     }
   }
   take_response(way, *half, packet);
+}
+
+void FlowTable::add_selective_ack(const Packet& packet) {
+  // A SACK's own PSN can be the one before the first of its flow.
+  protocol::PacketHeaders named = packet.headers;
+  if (packet.is_sack()) named.psn = protocol::selective::sack_cause(named);
+  const Packet cause{named, packet.opcode};
+  Route& way = route(named.destination_gid, named.source_gid);
+  ResponseHalf* half = &way.responses(Transport::Rc, named.destination_qp);
+  if (is_foreign(way, *half, cause)) {
+    way.retire(*half);
+    half = &way.responses(half->transport, half->qp);
+  }
+  Verdict fault;
+  if (half->partner == nullptr && is_worth_a_search(*half) &&
+      way.find_partner(*half, cause) == Route::Pairing::kOrphan) {
+    fault = Fault{Rule::kAckUnsent, "no request from its destination has used its PSNs"};
+  } else if (half->partner != nullptr && is_exact(way, *half->partner)) {
+    fault = half->partner->requests.judge_selective_ack(packet);
+  }
+  if (!fault) return half->responses.record_selective_ack(packet);
+  if (!way.once_used(named.psn)) report(packet, *fault);
+  half->responses.tally.count(packet);
 }
 
 void FlowTable::take_response(Route& way, ResponseHalf& half, const Packet& packet) {

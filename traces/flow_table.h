@@ -45,6 +45,7 @@ class FlowTable {
   Route& route(const protocol::Gid& requester, const protocol::Gid& responder);
   void add_request(const Packet& packet);
   void add_response(const Packet& packet);
+  void add_selective_ack(const Packet& packet);
   void add_datagram(const Packet& packet);
   void add_cnp(const Packet& packet);
   void connect(const Packet& reply, const CmMessage& message);

@@ -6,6 +6,7 @@
 
 #include "model/protocol/mtu_set.h"
 #include "model/protocol/rc_rules.h"
+#include "model/protocol/selective.h"
 #include "traces/rules.h"
 
 namespace rnicsim::traces {
@@ -13,7 +14,7 @@ namespace rnicsim::traces {
 /// A PSN further than this from all that a flow has used belongs to another connection.
 inline constexpr int32_t kNearPsns = 4096;
 
-/// A frame that is sound on its own.
+/// A frame that is sound on its own. One of selective recovery has the opcode that it stands for.
 struct Packet {
   const protocol::PacketHeaders& headers;
   const protocol::OpcodeTraits& opcode;
@@ -24,6 +25,20 @@ struct Packet {
 
   bool is(protocol::Operation operation) const { return opcode.operation == operation; }
   bool has_whole_payload() const { return payload.size() == headers.payload_length; }
+
+  bool is_selective() const { return protocol::selective::is_marked(headers); }
+  bool is_flagged(protocol::Operation operation, uint8_t flag) const {
+    return protocol::selective::has_flag(headers, flag) && is(operation);
+  }
+  bool is_sack() const {
+    return is_flagged(protocol::Operation::Acknowledge, protocol::selective::kSack);
+  }
+  bool is_trim_nak() const {
+    return is_flagged(protocol::Operation::Acknowledge, protocol::selective::kTrimNotice);
+  }
+  bool is_part_of_read() const {
+    return is_flagged(protocol::Operation::ReadRequest, protocol::selective::kPart);
+  }
 
   protocol::AckKind ack_kind() const { return protocol::ack_kind(headers.syndrome); }
   bool is_nak() const { return ack_kind() != protocol::AckKind::Ack; }
@@ -85,7 +100,7 @@ class SourcePort {
  public:
   uint16_t value() const { return value_; }
   bool betrays_new_connection(const Packet& packet) const {
-    return seen_ && !varies_ && packet.headers.udp_source_port != value_;
+    return seen_ && !varies_ && !packet.is_selective() && packet.headers.udp_source_port != value_;
   }
   void record(const Packet& packet) {
     varies_ = varies_ || betrays_new_connection(packet);

@@ -80,6 +80,10 @@ Request Requests::describe(const Packet& packet) const {
                   .message_length = headers.dma_length,
                   .payload_length = static_cast<uint16_t>(headers.payload_length),
                   .opcode = headers.opcode};
+  if (packet.is_selective() && packet.is(Operation::Send)) {
+    request.address = protocol::selective::packet_index(headers);
+    request.key = protocol::selective::receive_number(headers);
+  }
   if (packet.opcode.has(~unsigned{protocol::kReth})) {
     std::array<uint8_t, 28> operands{};
     protocol::store_be64(operands.data(), headers.swap_add);
@@ -93,10 +97,14 @@ Request Requests::describe(const Packet& packet) const {
 }
 
 Verdict Requests::judge(const Packet& packet, const View& view) const {
+  if (packet.is_part_of_read()) return judge_part(packet, view);
   const MtuSet possible = mtus(view.responses);
   if (Verdict fault = judge_size(packet, possible)) return fault;
   const Request request = describe(packet);
   if (Verdict fault = judge_write(packet, request.position)) return fault;
+  if (packet.is_selective()) {
+    if (Verdict fault = judge_placement(packet, request)) return fault;
+  }
   if (!started()) return view.exact ? judge_start(packet) : Verdict();
 
   const Request* low = history_.at_or_before(request.position);
@@ -109,8 +117,8 @@ Verdict Requests::judge(const Packet& packet, const View& view) const {
   }
   Verdict resend = again ? judge_resend(*low, packet, view) : Verdict();
   if (!view.exact || (resend && resend->proven)) return resend;
-  if (Verdict fault = judge_order(request, view)) return fault;
-  if (again && request.position <= last_.position) {
+  if (Verdict fault = judge_order(request, view, packet.is_selective())) return fault;
+  if (again && !packet.is_selective() && request.position <= last_.position) {
     if (Verdict fault = rnr_.judge_resend(*low, packet.nanoseconds)) return fault;
   }
   return resend;
@@ -170,7 +178,7 @@ Verdict Requests::judge_write(const Packet& packet, Position position) const {
                            packet.opcode.last ? "ends" : "goes on", received, total)};
 }
 
-Verdict Requests::judge_order(const Request& request, const View& view) const {
+Verdict Requests::judge_order(const Request& request, const View& view, bool selective) const {
   const MtuSet possible = mtus(view.responses);
   const Position position = request.position;
   if (follows(last_, position, possible)) return {};
@@ -183,6 +191,7 @@ Verdict Requests::judge_order(const Request& request, const View& view) const {
                  fmt::format("PSN {} is next, after {}",
                              psn_at(newest.end(possible.largest())).value(), mention(newest))};
   }
+  if (selective) return {};
   // It may go back, or forward again, to any PSN that some response has told it of.
   const bool answered = view.responses != nullptr && view.responses->started();
   if (!answered && !view.unanswered) return {};
@@ -200,6 +209,10 @@ void Requests::record(const Packet& packet, const View& view) {
   Request request = describe(packet);
   tally.count(packet);
   port.record(packet);
+  if (packet.is_part_of_read()) {
+    ++tally.repeats;
+    return;
+  }
   mtus_ = mtus(view.exact ? view.responses : nullptr);
   if (packet.opcode.has_payload) mtus_.learn(packet.possible_mtus());
   if (!started()) first_ = end_ = request.position;

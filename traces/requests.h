@@ -29,6 +29,8 @@ class Requests {
   /// The rules that hold a response against its request. Those of `responses` alone are its own.
   Verdict judge_response(const Packet& packet, const Responses& responses, bool exact) const;
   void record_response(const Packet& packet);
+  /// A SACK or the NAK of a trimmed packet, where no request is missing.
+  Verdict judge_selective_ack(const Packet& packet) const;
 
   /// From the connection manager. Stacks differ in whose first PSN each side announces.
   void announce(std::array<protocol::Psn, 2> first_psns) { announced_ = first_psns; }
@@ -58,7 +60,9 @@ class Requests {
   Verdict judge_start(const Packet& packet) const;
   Verdict judge_resend(const Request& original, const Packet& packet, const View& view) const;
   Verdict judge_write(const Packet& packet, Position position) const;
-  Verdict judge_order(const Request& request, const View& view) const;
+  Verdict judge_order(const Request& request, const View& view, bool selective) const;
+  Verdict judge_part(const Packet& packet, const View& view) const;
+  Verdict judge_placement(const Packet& packet, const Request& request) const;
   Verdict judge_read_response(const Packet& packet, const Request& read, protocol::MtuSet mtus,
                               bool exact) const;
   Verdict judge_nak(const Packet& packet, protocol::MtuSet mtus) const;

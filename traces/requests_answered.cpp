@@ -72,8 +72,8 @@ Verdict Requests::judge_read_response(const Packet& packet, const Request& read,
   const auto index = static_cast<uint32_t>(position - read.position);
   const uint32_t total = read.is_read() ? read.message_length : 0;  // FLUSH, ATOMIC WRITE
   // The rest of a READ may be answered from First or from Middle, and its request may be missing.
-  const bool starts_well =
-      packet.opcode.first ? index == 0 || !exact : index != 0 || !read.original;
+  const bool starts_well = packet.opcode.first ? index == 0 || !exact || packet.is_selective()
+                                               : index != 0 || !read.original;
   const auto fits = [&](uint32_t mtu) {
     if (position >= read.end(mtu)) return !exact;
     const protocol::Segment segment = protocol::segment_of(total, mtu, index);

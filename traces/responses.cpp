@@ -105,6 +105,19 @@ void Responses::record(const Packet& packet, bool exact) {
   }
 }
 
+void Responses::record_selective_ack(const Packet& packet) {
+  tally.count(packet);
+  if (!packet.is_sack()) {
+    ++tally.naks;
+    return;
+  }
+  if (!started_) first_ = acknowledged_ = packet.headers.psn;
+  started_ = true;
+  if (packet.acknowledged_end().distance_from(acknowledged_) <= 0) return;
+  advance(packet.acknowledged_end());
+  ends_in_nak_ = false;
+}
+
 void Responses::advance(Psn end) {
   const auto count = static_cast<uint32_t>(std::min(end.distance_from(acknowledged_), kPsnsKept));
   for (uint32_t back = 1; back <= count; ++back) seen_.reset((end - back).value() % kPsnsKept);

@@ -15,6 +15,8 @@ class Responses {
   /// `exact`: no frame is missing, repeated or out of order.
   Verdict judge(const Packet& packet, bool exact) const;
   void record(const Packet& packet, bool exact);
+  /// A SACK or the NAK of a trimmed packet. Neither has an MSN.
+  void record_selective_ack(const Packet& packet);
   /// Forgets the atomics' values, if the same PSNs may now belong to a new connection.
   void forget_atomics() { atomics_.clear(); }
 

@@ -29,6 +29,12 @@ class Delivery {
   }
   [[nodiscard]] std::uint32_t in_flight() const { return bytes_of(packets()); }
 
+  /// Moves on by one for each packet that is known to have arrived, in order or not.
+  [[nodiscard]] protocol::Psn arrived_end() const {
+    const rnic_requester_state& state = qp_.requester;
+    return protocol::Psn(state.unacked_psn) + state.delivered_ahead + state.arrived_ahead;
+  }
+
   /// The responder's part: whether a request was marked since the last ACK.
   void note_mark() { word_ |= kMarked; }
   bool take_mark() {
@@ -42,9 +48,12 @@ class Delivery {
   static constexpr std::uint64_t kMarked = std::uint64_t{1} << 63U;
 
   [[nodiscard]] std::uint64_t mean() const { return word_ & ~kMarked; }
+  /// What selective recovery knows to have arrived, or to be lost, has left the network.
   [[nodiscard]] std::uint32_t packets() const {
-    return psns_between(protocol::Psn(qp_.requester.unacked_psn),
-                        protocol::Psn(qp_.requester.next_psn));
+    const rnic_requester_state& state = qp_.requester;
+    const std::uint32_t sent =
+        psns_between(protocol::Psn(state.unacked_psn), protocol::Psn(state.next_psn));
+    return sent - std::min(sent, state.delivered_ahead + state.arrived_ahead + state.lost_ahead);
   }
 
   const rnic_qp_context& qp_;

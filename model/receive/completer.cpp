@@ -1,6 +1,6 @@
 #include "model/receive/completer.h"
 
-#include <array>
+#include <algorithm>
 #include <cstring>
 
 #include "model/protocol/rc_segments.h"
@@ -10,27 +10,6 @@ namespace rnicsim {
 using protocol::CqeSyndrome;
 using protocol::Psn;
 using protocol::psns_between;
-
-sim::Task<> Completer::load_oldest() {
-  using Block = std::array<std::uint8_t, protocol::kWqeBlockBytes>;
-  const rnic_qp_context& context = qp_.context();
-  const std::uint16_t first = state().oldest_wqe;
-  const std::uint16_t posted = qp_.ports.scheduler.producer(qp_.qpn) - first;
-  bytes_.clear();
-  for (std::uint32_t block = 0, blocks = 1; block < blocks && qp_.alive(); ++block) {
-    const std::uint16_t position = first + block;
-    const std::uint64_t in_ring = position & ((1U << context.config.log_sq_blocks) - 1);
-    qp_.ports.sent_wqes.acquire(block_, sent_wqe_key(qp_.function, qp_.qpn, context, position),
-                                context.config.sq_address + in_ring * sizeof(Block), sizeof(Block));
-    co_await qp_.engine.finish("a sent WQE", block_.ready());
-    block_.ready().take_failure();  // a block of zeros is a malformed WQE
-    bytes_.insert(bytes_.end(), block_.read<Block>().begin(), block_.read<Block>().end());
-    block_.release();
-    blocks = std::min<std::uint32_t>(
-        posted, protocol::wqe_blocks(protocol::decode_wqe_doorbell(bytes_.data()).ds));
-  }
-  if (qp_.alive()) wqe_ = view_wqe(context, bytes_);
-}
 
 protocol::Cqe Completer::remove_oldest(CqeSyndrome syndrome) {
   rnic_requester_state& now = state();
@@ -42,11 +21,12 @@ protocol::Cqe Completer::remove_oldest(CqeSyndrome syndrome) {
       .syndrome = syndrome,
       .byte_count = ok ? wqe_->length() : 0};
   const bool passes_sender = now.oldest_wqe == now.next_wqe;
-  for (std::size_t at = 0; at < bytes_.size(); at += protocol::kWqeBlockBytes) {
+  for (std::uint32_t block = 0; block < wqe_.blocks(); ++block) {
     qp_.ports.sent_wqes.invalidate(
         sent_wqe_key(qp_.function, qp_.qpn, qp_.context(), now.oldest_wqe++));
   }
   now.oldest_wqe_psn = now.unacked_psn;
+  if (qp_.selective() && takes_receive(wqe_->opcode())) ++now.oldest_receive;
   if (protocol::returns_data(wqe_->opcode()) && now.reads_in_flight != 0) {
     --now.reads_in_flight;
   }
@@ -65,6 +45,7 @@ void Completer::advance_to(Psn psn) {
   const bool passes_sender = psns_between(unacked, Psn(now.next_psn)) < progress;
   if (psns_between(unacked, Psn(now.asked_psn)) < progress) now.response_owed = 0;
   now.unacked_psn = psn.value();
+  now.delivered_ahead -= std::min(now.delivered_ahead, progress);
   now.retries_used = now.rnr_retries_used = now.recovering = 0;
   if (passes_sender) rewind();
   if (now.response_owed != 0) {
@@ -84,6 +65,7 @@ void Completer::rewind() {
   now.next_wqe = now.oldest_wqe;
   now.next_wqe_psn = now.oldest_wqe_psn;
   now.next_psn = now.unacked_psn;
+  now.next_receive = now.oldest_receive;
   now.reads_in_flight = now.response_owed = now.blocked = 0;
   ++now.rewinds;
   if (now.rnr_waiting == 0) qp_.timers.stop(qp_.qpn);
@@ -138,11 +120,7 @@ sim::Task<> Completer::acknowledge_up_to(Psn end) {
 
 sim::Task<> Completer::retire() { return acknowledge_up_to(Psn(state().unacked_psn)); }
 
-bool Completer::outstanding(Psn psn) {
-  const Psn unacked(state().unacked_psn);
-  return qp_.requesting() &&
-         psns_between(unacked, psn) < psns_between(unacked, Psn(state().unsent_psn));
-}
+bool Completer::outstanding(Psn psn) { return qp_.requesting() && is_outstanding(state(), psn); }
 
 sim::Task<> Completer::on_sent(Psn psn) {
   if (outstanding(psn)) co_await acknowledge_up_to(psn + 1);
@@ -207,16 +185,13 @@ void Completer::on_missing_response() {
   retry();
 }
 
-/// A READ response or an atomic acknowledge.
-sim::Task<> Completer::on_data(const protocol::PacketHeaders& headers, sim::Slice payload) {
-  co_await acknowledge_up_to(headers.psn);
-  if (!qp_.requesting()) co_return;
-  if (Psn(state().unacked_psn) != headers.psn) co_return on_missing_response();
+/// Whether a response can be packet `index` of `wqe`. It makes an atomic's result the `payload`.
+CqeSyndrome Completer::judge_data(const protocol::SendWqe& wqe, std::uint32_t index,
+                                  const Headers& headers, sim::Slice& payload) {
   const protocol::OpcodeTraits& packet = protocol::traits(headers.opcode);
   const bool atomic = packet.operation == protocol::Operation::AtomicAcknowledge;
-  if (!wqe_ || !protocol::returns_data(wqe_->opcode()) ||
-      protocol::is_atomic(wqe_->opcode()) != atomic) {
-    co_return fail(CqeSyndrome::BadResponse);
+  if (!protocol::returns_data(wqe.opcode()) || protocol::is_atomic(wqe.opcode()) != atomic) {
+    return CqeSyndrome::BadResponse;
   }
   if (atomic) {
     payload = qp_.engine.block().buffers().slice(protocol::kAtomicBytes);
@@ -224,19 +199,30 @@ sim::Task<> Completer::on_data(const protocol::PacketHeaders& headers, sim::Slic
   }
   // A resumed READ may be answered from First or from Middle, so only its end is checked.
   const protocol::Segment segment =
-      protocol::segment_of(wqe_->length(), mtu_of(qp_.context()),
-                           psns_between(Psn(state().oldest_wqe_psn), headers.psn));
-  if (payload.length != segment.length) co_return fail(CqeSyndrome::LocalLength);
-  if (packet.last != segment.last) co_return fail(CqeSyndrome::BadResponse);
+      protocol::segment_of(wqe.length(), mtu_of(qp_.context()), index);
+  if (payload.length != segment.length) return CqeSyndrome::LocalLength;
+  return packet.last == segment.last ? CqeSyndrome::None : CqeSyndrome::BadResponse;
+}
 
-  const MemoryPort::Transfer transfer{MemoryPort::Direction::kWrite, segment.offset, payload};
+/// A READ response or an atomic acknowledge.
+sim::Task<> Completer::on_data(const protocol::PacketHeaders& headers, sim::Slice payload) {
+  co_await acknowledge_up_to(headers.psn);
+  if (!qp_.requesting()) co_return;
+  if (Psn(state().unacked_psn) != headers.psn) co_return on_missing_response();
+  const std::uint32_t index = psns_between(Psn(state().oldest_wqe_psn), headers.psn);
+  const CqeSyndrome fault =
+      wqe_ ? judge_data(*wqe_, index, headers, payload) : CqeSyndrome::BadResponse;
+  if (fault != CqeSyndrome::None) co_return fail(fault);
+
+  const MemoryPort::Transfer transfer{MemoryPort::Direction::kWrite, index * mtu_of(qp_.context()),
+                                      payload};
   const bool placed =
       co_await qp_.memory.move(qp_.accessor(RNIC_ACCESS_LOCAL_WRITE), *wqe_, transfer);
   if (!qp_.requesting()) co_return;
   if (!placed) co_return fail(CqeSyndrome::LocalProtection);
   qp_.counters.payload_bytes += payload.length;
   advance_to(headers.psn + 1);
-  if (segment.last) co_await retire();
+  if (protocol::traits(headers.opcode).last) co_await retire();
 }
 
 void Completer::on_timeout() {

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <vector>
 
 #include "model/protocol/headers.h"
 #include "model/receive/held_qp.h"
+#include "model/transmit/sent_wqe.h"
 
 namespace rnicsim {
 
@@ -31,20 +30,33 @@ class Completer {
   /// Lets a send queue that waits for a response try again.
   void unblock();
 
-  void release() { wqe_.reset(); }
+  // Selective recovery, in completer_selective.cpp.
+  sim::Task<> on_selective(const protocol::PacketHeaders& headers, const sim::Slice& payload);
+  void on_probe();
+  /// After every job: finds what is lost by now, and when to look again.
+  void review();
+
+  void release() {
+    wqe_.reset();
+    early_wqe_.reset();
+  }
 
  private:
+  using Headers = protocol::PacketHeaders;
+
   rnic_requester_state& state() { return qp_.context().requester; }
 
   sim::Task<> on_acknowledge(const protocol::PacketHeaders& headers);
   sim::Task<> on_data(const protocol::PacketHeaders& headers, sim::Slice payload);
+  protocol::CqeSyndrome judge_data(const protocol::SendWqe& wqe, std::uint32_t index,
+                                   const Headers& headers, sim::Slice& payload);
   [[nodiscard]] bool outstanding(protocol::Psn psn);
   void on_fatal_nak(protocol::NakCode code);
   void on_rnr_nak(std::uint8_t timer_code);
   void on_missing_response();
 
   sim::Task<> acknowledge_up_to(protocol::Psn end);
-  sim::Task<> load_oldest();
+  sim::Task<> load_oldest() { return wqe_.load(qp_.function, qp_.qpn, state().oldest_wqe); }
   protocol::Cqe remove_oldest(protocol::CqeSyndrome syndrome);
   void advance_to(protocol::Psn psn);
 
@@ -52,10 +64,16 @@ class Completer {
   void rewind();
   void fail(protocol::CqeSyndrome syndrome);
 
+  Tracker* open_tracker();
+  sim::Task<> pass_delivered();
+  void on_sack(const Headers& sack);
+  void on_trim(protocol::Psn psn, bool is_response);
+  sim::Task<> on_selective_nak(const Headers& nak);
+  sim::Task<bool> place_early(const Headers& headers, sim::Slice payload);
+
   HeldQp& qp_;
-  LineHandle block_;
-  std::vector<std::uint8_t> bytes_;
-  std::optional<protocol::SendWqe> wqe_;  // the oldest, over bytes_
+  SentWqe wqe_{qp_.engine, qp_.line, qp_.ports.sent_wqes, qp_.ports.scheduler};  // the oldest
+  SentWqe early_wqe_{qp_.engine, qp_.line, qp_.ports.sent_wqes, qp_.ports.scheduler};
 };
 
 }  // namespace rnicsim

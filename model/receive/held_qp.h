@@ -52,6 +52,7 @@ struct HeldQp {
   [[nodiscard]] bool requesting() const {
     return alive() && is_requesting(line.read<rnic_qp_context>());
   }
+  [[nodiscard]] bool selective() const { return recovery.serves(line.read<rnic_qp_context>()); }
   [[nodiscard]] Accessor accessor(std::uint8_t rights) const {
     return {function, line.read<rnic_qp_context>().config.pd, qpn, generation, rights};
   }
@@ -73,6 +74,7 @@ struct HeldQp {
   std::deque<sim::CreditPool>& atomic_locks;
   LineHandle line;
   MemoryPort memory{engine, line, ports.translation, ports.payload};
+  RecoveryTable& recovery = ports.transmit.recovery();
   std::uint16_t function = 0;
   std::uint32_t qpn = 0;
   std::uint32_t generation = 0;

@@ -36,6 +36,15 @@ struct ReceiveCounters {
   sim::Counter record_reads{block, "record_reads", "reads of a receive queue's doorbell record"};
   sim::Counter resp_cqe_error{block, "resp_cqe_error", "receives completed with an error"};
 
+  sim::Counter placed_out_of_order{block, "placed_out_of_order",
+                                   "packets placed while an earlier one was missing"};
+  sim::Counter trimmed_packets{block, "trimmed_packets", "packets that a switch had trimmed"};
+  sim::Counter recovery_mismatches{block, "recovery_mismatches",
+                                   "requests refused because the peer has another nic.recovery"};
+  sim::Counter sacks_received{block, "sacks_received", "selective acknowledgements"};
+  sim::Counter trim_naks{block, "trim_naks", "NAKs received for requests that were trimmed"};
+  sim::Counter probes{block, "probes", "resends after a silence of nic.selective.probe_ns"};
+
   sim::Counter stale_responses{block, "stale_responses", "responses to no outstanding PSN"};
   sim::Counter packet_seq_err{block, "packet_seq_err", "PSN sequence NAKs received"};
   sim::Counter rnr_nak_retry_err{block, "rnr_nak_retry_err", "RNR NAKs received"};

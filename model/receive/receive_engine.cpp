@@ -1,5 +1,6 @@
 #include "model/receive/receive_engine.h"
 
+#include "model/protocol/selective.h"
 #include "model/receive/receiver.h"
 
 namespace rnicsim {
@@ -44,7 +45,7 @@ sim::Task<> ReceiveEngine::run() {
     const std::uint8_t state_before = config.state;
     const bool is_event = job.kind == ReceiveJob::Kind::kEvent;
     const bool reports = qp_.ports.dcqcn.wants_acks() && qp_.requesting();
-    const protocol::Psn unacked_before(qp_.context().requester.unacked_psn);
+    const protocol::Psn arrived_before = Delivery(qp_.context()).arrived_end();
     qp_.loss.reset();
     if (is_event) {
       co_await on_event(job.event);
@@ -57,12 +58,14 @@ sim::Task<> ReceiveEngine::run() {
       if (job.headers.opcode != protocol::Opcode::Cnp && qp_.working()) co_await on_packet(job);
     }
 
-    if (reports) co_await report_delivery(job, unacked_before);
+    if (qp_.selective()) completer_.review();
+    if (reports) co_await report_delivery(job, arrived_before);
     if (config.state != state_before || (is_event && job.event.kind == QpEvent::Kind::kFlush)) {
       if (qp_.alive() && is_flushing_sends(qp_.context())) co_await completer_.flush();
       if (qp_.alive() && config.state == RNIC_QP_ERROR) co_await receives_.flush();
     }
     completer_.report_if_drained();
+    if (qp_.selective()) return_tracker();
     finish_job();
   }
 }
@@ -84,10 +87,15 @@ bool ReceiveEngine::admit(const ReceiveJob& job) {
 
 sim::Task<> ReceiveEngine::on_packet(const ReceiveJob& job) {
   if (!is_connected(qp_.context())) return datagrams_.on_datagram(job.headers, job.payload);
-  if (protocol::traits(job.headers.opcode).request) {
-    return responder_.on_request(job.headers, job.payload);
+  const protocol::PacketHeaders& headers = job.headers;
+  if (!protocol::traits(headers.opcode).request) {
+    return qp_.selective() ? completer_.on_selective(headers, job.payload)
+                           : completer_.on_response(headers, job.payload);
   }
-  return completer_.on_response(job.headers, job.payload);
+  if (qp_.selective() || (protocol::selective::is_marked(headers) && is_reliable(qp_.context()))) {
+    return responder_.on_selective(headers, job.payload);
+  }
+  return responder_.on_request(headers, job.payload);
 }
 
 sim::Task<> ReceiveEngine::on_congestion(const protocol::PacketHeaders& headers) {
@@ -104,13 +112,14 @@ sim::Task<> ReceiveEngine::on_congestion(const protocol::PacketHeaders& headers)
 }
 
 /// Tells congestion control what the job has shown to be delivered or lost.
-sim::Task<> ReceiveEngine::report_delivery(const ReceiveJob& job, protocol::Psn unacked_before) {
+sim::Task<> ReceiveEngine::report_delivery(const ReceiveJob& job, protocol::Psn arrived_before) {
   Dcqcn& dcqcn = qp_.ports.dcqcn;
   rnic_qp_context& context = qp_.context();
   if (!is_reliable(context) || !qp_.requesting()) co_return;
   const std::uint32_t psns =
-      protocol::psns_between(unacked_before, protocol::Psn(context.requester.unacked_psn));
-  if (psns != 0) {
+      protocol::psns_between(arrived_before, Delivery(context).arrived_end());
+  // A probe can take back what a SACK has said.
+  if (psns != 0 && psns <= protocol::Psn::kWindow) {
     protocol::FlowEvent ack{.kind = protocol::FlowEvent::Kind::kAck,
                             .bytes = Delivery(context).bytes_of(psns)};
     const protocol::PacketHeaders& headers = job.headers;
@@ -118,8 +127,11 @@ sim::Task<> ReceiveEngine::report_delivery(const ReceiveJob& job, protocol::Psn 
         headers.opcode == protocol::Opcode::RcAcknowledge) {
       ack.ecn = headers.becn;
       if (protocol::ack_kind(headers.syndrome) == protocol::AckKind::Ack) {
-        ack.rtt = dcqcn.departures().take_round_trip({qp_.qpn, qp_.generation, headers.psn.value()},
-                                                     now());
+        const bool is_sack = protocol::selective::has_flag(headers, protocol::selective::kSack);
+        const protocol::Psn cause =
+            is_sack ? protocol::selective::sack_cause(headers) : headers.psn;
+        ack.rtt =
+            dcqcn.departures().take_round_trip({qp_.qpn, qp_.generation, cause.value()}, now());
       }
     }
     dcqcn.submit(congestion_, context, qp_.qpn, ack);
@@ -139,6 +151,8 @@ sim::Task<> ReceiveEngine::on_event(QpEvent event) {
   using Kind = QpEvent::Kind;
   if (!qp_.working()) co_return;
   if (event.kind == Kind::kTimeout) co_return completer_.on_timeout();
+  if (event.kind == Kind::kProbe) co_return completer_.on_probe();
+  if (event.kind == Kind::kReview) co_return;  // one follows every job
   if (event.kind == Kind::kCompletionLost) {
     qp_.context().config.state = RNIC_QP_ERROR;
     co_return qp_.raise(protocol::EventType::QpFatal);
@@ -158,6 +172,14 @@ sim::Task<> ReceiveEngine::on_event(QpEvent event) {
       note_failure(qp_.context().requester, event.wqe, protocol::CqeSyndrome::LocalProtection);
     }
     co_await completer_.retire();
+  }
+}
+
+void ReceiveEngine::return_tracker() {
+  const Tracker* tracker = qp_.recovery.find(qp_.qpn);
+  // Receives that it took from an SRQ are yet to be flushed.
+  if (tracker != nullptr && (qp_.working() ? tracker->idle() : tracker->receives.empty())) {
+    qp_.recovery.release(qp_.qpn);
   }
 }
 

@@ -39,8 +39,9 @@ class ReceiveEngine final : public sim::Engine {
   bool admit(const ReceiveJob& job);
   sim::Task<> on_packet(const ReceiveJob& job);
   sim::Task<> on_congestion(const protocol::PacketHeaders& headers);
-  sim::Task<> report_delivery(const ReceiveJob& job, protocol::Psn unacked_before);
+  sim::Task<> report_delivery(const ReceiveJob& job, protocol::Psn arrived_before);
   sim::Task<> on_event(QpEvent event);
+  void return_tracker();
   void finish_job();
 
   Receiver& unit_;

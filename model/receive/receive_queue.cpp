@@ -44,20 +44,21 @@ ReceiveQueue::Place ReceiveQueue::own_place(std::uint32_t counter) {
           1U << shift};
 }
 
-sim::Task<bool> ReceiveQueue::claim_own() {
+sim::Task<bool> ReceiveQueue::claim_own(std::uint32_t ahead) {
   rnic_responder_state& state = qp_.context().responder;
   const rnic_qp_config& config = qp_.context().config;
-  if (state.rq_consumer == state.rq_producer) {
+  if (state.rq_producer - state.rq_consumer <= ahead) {
     const std::uint32_t posted =
         co_await read_posted(config.doorbell_record + protocol::kQpRecordReceiveOffset,
                              state.rq_consumer, 1U << config.log_rq_entries);
     if (!qp_.alive()) co_return false;
-    state.rq_producer += posted;
+    state.rq_producer = state.rq_consumer + std::max(posted, state.rq_producer - state.rq_consumer);
   }
-  co_return state.rq_consumer != state.rq_producer;
+  co_return state.rq_producer - state.rq_consumer > ahead;
 }
 
-sim::Task<CqeSyndrome> ReceiveQueue::place(std::uint32_t offset, const sim::Slice& data) {
+sim::Task<CqeSyndrome> ReceiveQueue::place(std::uint32_t offset, const sim::Slice& data,
+                                           std::uint32_t ahead) {
   if (data.length == 0) co_return CqeSyndrome::None;
   const rnic_responder_state& state = qp_.context().responder;
   Accessor who = qp_.accessor(RNIC_ACCESS_LOCAL_WRITE);
@@ -66,9 +67,11 @@ sim::Task<CqeSyndrome> ReceiveQueue::place(std::uint32_t offset, const sim::Slic
     const bool held = co_await hold_srq();
     if (!held) co_return CqeSyndrome::LocalProtection;
     who.pd = srq_.read<rnic_srq_context>().pd;
-    wanted = shared_place(state.srq_counter, state.srq_index);
+    Tracker::SharedReceive receive{state.srq_counter, state.srq_index};
+    if (ahead != 0) receive = qp_.recovery.find(qp_.qpn)->receives[ahead - 1];
+    wanted = shared_place(receive.counter, receive.index);
   } else {
-    wanted = own_place(state.rq_consumer);
+    wanted = own_place(state.rq_consumer + ahead);
     if (wanted.wqe_offset == 0 && wanted.key.part != state.rq_producer &&
         qp_.ports.receive_wqes.params().prefetch) {
       const Place next = own_place(wanted.key.part);
@@ -97,6 +100,7 @@ sim::Task<> ReceiveQueue::complete(protocol::Cqe cqe) {
     cqe.wqe_counter = state.srq_index;
     cqe.user_index = qp_.context().config.srq;
     state.holds_srq_wqe = 0;
+    if (qp_.selective()) use_next_shared();
   } else {
     const CacheKey key = own_place(state.rq_consumer).key;
     cqe.wqe_counter = static_cast<std::uint16_t>(state.rq_consumer);
@@ -115,7 +119,7 @@ sim::Task<> ReceiveQueue::fail(CqeSyndrome syndrome) {
 sim::Task<> ReceiveQueue::flush() {
   rnic_responder_state& state = qp_.context().responder;
   if (is_shared()) {
-    if (state.holds_srq_wqe != 0) co_await fail(CqeSyndrome::Flushed);
+    while (qp_.alive() && state.holds_srq_wqe != 0) co_await fail(CqeSyndrome::Flushed);
     if (qp_.alive() && std::exchange(state.last_wqe_reported, 1) == 0) {
       qp_.raise(protocol::EventType::LastWqeReached);
     }

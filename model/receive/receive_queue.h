@@ -18,8 +18,13 @@ class ReceiveQueue {
 
   /// Whether the QP has a receive for its next message. One from an SRQ is the QP's from now on.
   sim::Task<bool> claim() { return is_shared() ? claim_shared() : claim_own(); }
-  /// Writes `data` into that receive, `offset` bytes in. Anything but None is why it did not.
-  sim::Task<protocol::CqeSyndrome> place(std::uint32_t offset, const sim::Slice& data);
+  /// The same for that message and `ahead` more. The QP must have a tracker.
+  sim::Task<bool> claim_ahead(std::uint32_t ahead) {
+    return is_shared() ? claim_shared_ahead(ahead) : claim_own(ahead);
+  }
+  /// Writes `data` into such a receive, `offset` bytes in. Anything but None is why it did not.
+  sim::Task<protocol::CqeSyndrome> place(std::uint32_t offset, const sim::Slice& data,
+                                         std::uint32_t ahead = 0);
   sim::Task<> complete(protocol::Cqe cqe);
   sim::Task<> fail(protocol::CqeSyndrome syndrome);
   sim::Task<> flush();
@@ -45,13 +50,16 @@ class ReceiveQueue {
                                        std::uint32_t entries);
   sim::Task<bool> load(Place place);
 
-  sim::Task<bool> claim_own();
+  sim::Task<bool> claim_own(std::uint32_t ahead = 0);
   Place own_place(std::uint32_t counter);
 
   // In shared_receive_queue.cpp.
   sim::Task<bool> hold_srq();
   sim::Task<> refresh_srq();
   sim::Task<bool> claim_shared();
+  sim::Task<bool> claim_shared_ahead(std::uint32_t ahead);
+  sim::Task<bool> take_shared(std::uint32_t& counter, std::uint16_t& index, std::uint8_t& taken);
+  void use_next_shared();
   void prefetch_shared();
   Place shared_place(std::uint32_t counter, std::uint16_t index);
 

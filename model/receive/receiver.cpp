@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "model/protocol/selective.h"
+
 namespace rnicsim {
 namespace {
 
@@ -38,6 +40,8 @@ void Receiver::qp_changed(std::uint16_t function, std::uint32_t qpn,
   ports_.scheduler.configure(function, qpn, context);
   if (context.config.state == RNIC_QP_RESET) {
     timers_.stop(qpn);
+    timers_.reviews.disarm(qpn);
+    ports_.transmit.recovery().release(qpn);
     on_qp_reset(qpn);
   }
   if (is_flushing_sends(context) || context.config.state == RNIC_QP_SQD) {
@@ -50,6 +54,12 @@ void Receiver::qp_changed(std::uint16_t function, std::uint32_t qpn,
 void Receiver::step() {
   while (const auto qpn = timers_.expired()) {
     queue_event({.kind = QpEvent::Kind::kTimeout, .qpn = *qpn});
+  }
+  while (const auto qpn = timers_.probes.expired()) {
+    queue_event({.kind = QpEvent::Kind::kProbe, .qpn = *qpn});
+  }
+  while (const auto qpn = timers_.reviews.expired()) {
+    queue_event({.kind = QpEvent::Kind::kReview, .qpn = *qpn});
   }
   while (events_.peek() != nullptr) queue_event(events_.pop());
   take_packets();
@@ -95,8 +105,9 @@ bool Receiver::queue_packet(const ParsedFrame& frame, sim::Slice payload) {
     if (frame.status == FrameStatus::kBadIcrc) ++counters_.rx_icrc_encapsulated;
     return false;
   }
-  if (headers.opcode != protocol::Opcode::RcAcknowledge &&
-      headers.opcode != protocol::Opcode::Cnp) {
+  const protocol::Opcode opcode = protocol::selective::meaning_of(headers);
+  if (opcode != protocol::Opcode::RcAcknowledge && opcode != protocol::Opcode::Cnp &&
+      !protocol::selective::is_trimmed(headers)) {
     ++counters_.data_packets;
   }
   if (headers.destination_qp == protocol::kMulticastQpn) {
@@ -104,6 +115,7 @@ bool Receiver::queue_packet(const ParsedFrame& frame, sim::Slice payload) {
   } else if (ports_.scheduler.in_use(headers.destination_qp)) {
     ReceiveJob& job = queue(ReceiveJob::Kind::kPacket, headers.destination_qp);
     job.headers = headers;
+    job.headers.opcode = opcode;
     job.payload = std::move(payload);
     return true;
   }

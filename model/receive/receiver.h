@@ -65,7 +65,7 @@ class Receiver : public sim::Block, public QpSupervisor, public QpObserver {
   sim::CreditPool slots_;
   sim::CreditPool frame_slots_;
   std::deque<sim::CreditPool> atomic_locks_;
-  RetryTimers timers_{*this};
+  RetryTimers timers_{*this, ports_.transmit.recovery().params()};
   ReceiveCounters counters_{*this};
 
   sim::Pool<ReceiveJob> jobs_;

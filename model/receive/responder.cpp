@@ -22,11 +22,12 @@ void Responder::owe(Psn psn, std::uint8_t syndrome) {
   state().ack_owed = 1;
   state().owed_psn = psn.value();
   state().owed_syndrome = syndrome;
+  if (state().ack_form == RNIC_ACK_SELECTIVE) state().ack_form = RNIC_ACK_MARKED;
 }
 
 void Responder::send_owed_ack() {
   if (state().ack_owed == 0) return;
-  if (state().reads_pending != 0 || !qp_.ports.transmit.offer_ack(qp_.context())) {
+  if (state().reads_pending != 0 || !qp_.ports.transmit.offer_ack(qp_.context(), qp_.qpn)) {
     qp_.ports.scheduler.wake(qp_.qpn);
   }
 }
@@ -101,11 +102,15 @@ void Responder::follow_unreliable(const Headers& headers) {
   state().expected_psn = headers.psn.value();
 }
 
-sim::Task<> Responder::on_request(const Headers& headers, const sim::Slice& payload) {
-  const protocol::OpcodeTraits& packet = protocol::traits(headers.opcode);
+void Responder::note_established() {
   if (std::exchange(state().established, 1) == 0 && qp_.context().config.state == RNIC_QP_RTR) {
     qp_.raise(protocol::EventType::CommunicationEstablished);
   }
+}
+
+sim::Task<> Responder::on_request(const Headers& headers, const sim::Slice& payload) {
+  const protocol::OpcodeTraits& packet = protocol::traits(headers.opcode);
+  note_established();
   if (!reliable()) follow_unreliable(headers);
   const Psn expected(state().expected_psn);
   const std::int32_t distance = headers.psn.distance_from(expected);
@@ -123,19 +128,24 @@ sim::Task<> Responder::on_request(const Headers& headers, const sim::Slice& payl
       // Soft-RoCE would complete a READ or an atomic, without its data, on an ACK of its PSN.
       if (qp_.working()) owe(latest_needs_answer() ? headers.psn : expected - 1, kAck);
     }
-  } else if (!is_valid(headers)) {
-    const bool receiving = static_cast<Operation>(state().in_message) == Operation::Send;
-    const CqeSyndrome syndrome = receiving ? CqeSyndrome::RemoteInvalidRequest : CqeSyndrome::None;
-    co_await refuse(headers.psn, NakCode::InvalidRequest, syndrome);
-  } else if (packet.operation == Operation::Write) {
-    co_await on_write(headers, payload);
-  } else if (packet.operation == Operation::Send) {
-    co_await on_send(headers, payload);
-  } else if (packet.operation == Operation::ReadRequest) {
-    co_await on_read(headers);
   } else {
-    co_await on_atomic(headers);
+    co_await execute(headers, payload);
   }
+}
+
+sim::Task<> Responder::refuse_invalid(Psn psn) {
+  const bool receiving = static_cast<Operation>(state().in_message) == Operation::Send;
+  return refuse(psn, NakCode::InvalidRequest,
+                receiving ? CqeSyndrome::RemoteInvalidRequest : CqeSyndrome::None);
+}
+
+/// The request that is expected next.
+sim::Task<> Responder::execute(const Headers& headers, const sim::Slice& payload) {
+  const Operation operation = protocol::traits(headers.opcode).operation;
+  if (!is_valid(headers)) return refuse_invalid(headers.psn);
+  if (operation == Operation::Write) return on_write(headers, payload);
+  if (operation == Operation::Send) return on_send(headers, payload);
+  return operation == Operation::ReadRequest ? on_read(headers) : on_atomic(headers);
 }
 
 /// A SEND or WRITE packet has been executed.

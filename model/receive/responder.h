@@ -15,6 +15,8 @@ class Responder {
   Responder(HeldQp& qp, ReceiveQueue& receives) : qp_(qp), receives_(receives) {}
 
   sim::Task<> on_request(const protocol::PacketHeaders& headers, const sim::Slice& payload);
+  /// For a QP, or a request, that uses selective recovery.
+  sim::Task<> on_selective(const protocol::PacketHeaders& headers, const sim::Slice& payload);
   /// Answers `psn` with a fatal NAK and puts the QP in error. A `syndrome` fails the receive in
   /// use; without one the host gets an asynchronous event.
   sim::Task<> refuse(protocol::Psn psn, protocol::NakCode code,
@@ -32,6 +34,9 @@ class Responder {
   void owe(protocol::Psn psn, std::uint8_t syndrome);
   void not_ready(protocol::Psn psn);
   void abandon();
+  void note_established();
+  sim::Task<> refuse_invalid(protocol::Psn psn);
+  sim::Task<> execute(const Headers& headers, const sim::Slice& payload);
   void follow_unreliable(const Headers& headers);
   void accept(const Headers& headers);
   [[nodiscard]] bool is_valid(const Headers& headers);
@@ -47,6 +52,17 @@ class Responder {
   /// Whether the latest request was a READ or an atomic. The table must be held.
   bool latest_needs_answer();
   void accept_for_answer(const Headers& headers, rnic_read_entry entry);
+
+  // Selective recovery, in responder_selective.cpp.
+  Tracker* tracker() { return qp_.recovery.find(qp_.qpn); }
+  bool in_window(protocol::Psn psn);
+  std::uint32_t receives_before(const Headers& send);
+  sim::Task<> execute_in_turn(const Headers& headers, const sim::Slice& payload);
+  sim::Task<> catch_up(protocol::Psn from);
+  sim::Task<> on_early(const Headers& headers, const sim::Slice& payload);
+  sim::Task<bool> place_early(const Headers& headers, const sim::Slice& payload);
+  bool repair(const rnic_read_entry& entry, bool pending, std::uint32_t index,
+              std::uint32_t packets);
 
   HeldQp& qp_;
   ReceiveQueue& receives_;

@@ -118,8 +118,14 @@ sim::Task<> Responder::replay(const Headers& headers) {
                                               headers.virtual_address == entry.address + offset &&
                                               headers.dma_length <= entry.length - offset;
     if (!same || headers.rkey != entry.key) break;
-    entry.next_packet = index;
-    entry.end = static_cast<std::uint32_t>(offset) + headers.dma_length;
+    if (qp_.selective()) {
+      const bool pending = (state().reads_pending & (1U << slot)) != 0;
+      if (repair(entry, pending, index, protocol::packets_for(headers.dma_length, mtu))) break;
+      entry.next_packet = index;  // with no room for that, all the rest is sent again
+    } else {
+      entry.next_packet = index;
+      entry.end = static_cast<std::uint32_t>(offset) + headers.dma_length;
+    }
     entry.starting = 1;
     state().reads_pending |= 1U << slot;
     qp_.ports.scheduler.wake(qp_.qpn);

@@ -58,7 +58,36 @@ sim::Task<> ReceiveQueue::refresh_srq() {
 
 sim::Task<bool> ReceiveQueue::claim_shared() {
   rnic_responder_state& state = qp_.context().responder;
-  if (state.holds_srq_wqe != 0) co_return true;
+  return take_shared(state.srq_counter, state.srq_index, state.holds_srq_wqe);
+}
+
+/// Receives are taken in the order of the QP's messages, whichever of them comes first.
+sim::Task<bool> ReceiveQueue::claim_shared_ahead(std::uint32_t ahead) {
+  bool posted = co_await claim_shared();
+  while (posted && qp_.recovery.find(qp_.qpn)->receives.size() < ahead) {
+    Tracker::SharedReceive receive;
+    std::uint8_t taken = 0;
+    posted = co_await take_shared(receive.counter, receive.index, taken);
+    if (taken != 0 && qp_.alive()) qp_.recovery.find(qp_.qpn)->receives.push(receive);
+  }
+  co_return posted;
+}
+
+/// After a message has ended, under selective recovery.
+void ReceiveQueue::use_next_shared() {
+  rnic_responder_state& state = qp_.context().responder;
+  ++state.rq_consumer;
+  Tracker* tracker = qp_.recovery.find(qp_.qpn);
+  if (tracker == nullptr || tracker->receives.empty()) return;
+  const Tracker::SharedReceive next = tracker->receives.pop();
+  state.holds_srq_wqe = 1;
+  state.srq_counter = next.counter;
+  state.srq_index = next.index;
+}
+
+sim::Task<bool> ReceiveQueue::take_shared(std::uint32_t& counter, std::uint16_t& index,
+                                          std::uint8_t& taken) {
+  if (taken != 0) co_return true;
   const bool held = co_await hold_srq();
   if (!held) co_return false;
 
@@ -67,13 +96,13 @@ sim::Task<bool> ReceiveQueue::claim_shared() {
   do {
     if (posted(srq) == 0) co_await refresh_srq();
     if (posted(srq) == 0 || !qp_.working()) co_return false;
-    state.srq_counter = srq.consumer;
+    counter = srq.consumer;
     const bool readable = co_await load(shared_place(srq.consumer, srq.head));
     if (!readable || !qp_.working()) co_return false;
-  } while (state.srq_counter != srq.consumer);
+  } while (counter != srq.consumer);
 
-  state.holds_srq_wqe = 1;
-  state.srq_index = srq.head & ((1U << srq.log_entries) - 1);
+  taken = 1;
+  index = srq.head & ((1U << srq.log_entries) - 1);
   srq.head = protocol::decode_srq_link(line_.bytes().data());
   ++srq.consumer;
   if (qp_.ports.receive_wqes.params().prefetch) prefetch_shared();

@@ -111,7 +111,19 @@ struct rnic_requester_state {
   uint8_t rnr_waiting; /* the retry timer is running out an RNR NAK's delay */
   uint8_t response_owed;
   uint8_t flushing; /* nothing is sent until the flush has ended, even back in RTS */
-  uint8_t reserved[13];
+  /* The rest is for selective recovery. */
+  uint8_t probes_used;
+  uint32_t delivered_ahead; /* PSNs from unacked_psn that the responder has executed */
+  uint16_t arrived_ahead;   /* PSNs beyond those that it has reported */
+  uint16_t lost_ahead;      /* and that wait to be sent again */
+  uint16_t oldest_receive;  /* the peer's receives that the WQEs before oldest_wqe take */
+  uint16_t next_receive;    /* and those before next_wqe */
+};
+
+enum rnic_ack_form {
+  RNIC_ACK_STANDARD = 0,
+  RNIC_ACK_MARKED = 1,   /* for a requester that uses selective recovery */
+  RNIC_ACK_SELECTIVE = 2 /* a SACK, drawn by `owed_psn` */
 };
 
 /* Hardware's. On INIT to RTR, firmware sets expected_psn. */
@@ -139,7 +151,7 @@ struct rnic_responder_state {
   uint8_t holds_srq_wqe;
   uint8_t established; /* a request has come */
   uint8_t last_wqe_reported;
-  uint8_t reserved;
+  uint8_t ack_form; /* an rnic_ack_form */
 };
 
 struct rnic_qp_context {

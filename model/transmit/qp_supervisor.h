@@ -17,6 +17,8 @@ struct QpEvent {
     kFlush,            // the QP is in error and may have work queued
     kSent,             // the packet `psn`, the last of a message that is not reliable, has left
     kTimeout,          // its retry timer ran out
+    kProbe,            // selective recovery: it has heard nothing for a while
+    kReview,           // selective recovery: a late packet is due, or its tracker may be idle
     kCompletionLost,   // its CQ could not take a completion
     kRequestFailed,    // the payload of the WQE at `wqe` could not be read
     kResponseFailed,   // the payload of READ response `psn` could not be read

@@ -15,8 +15,10 @@ constexpr sim::Cycle kLongestPause = 512;
 SendEngine::SendEngine(Transmitter& transmitter, std::uint32_t number)
     : Engine(transmitter, transmitter.clock(), sim::Phase::kTransmit),
       unit_(transmitter),
+      recovery_(transmitter.ports_.queue.recovery()),
       number_(number),
-      memory_(*this, context_, transmitter.ports_.translation, transmitter.ports_.payload) {}
+      memory_(*this, context_, transmitter.ports_.translation, transmitter.ports_.payload),
+      lost_wqe_(*this, context_, transmitter.ports_.sent_wqes, transmitter.ports_.scheduler) {}
 
 QpEvent SendEngine::event(QpEvent::Kind kind) const {
   return {.kind = kind, .qpn = qpn_, .generation = generation_};
@@ -51,6 +53,10 @@ sim::Task<> SendEngine::run() {
         co_await send_response();
       } else if (action == Action::kAcknowledge) {
         co_await send_ack();
+      } else if (action == Action::kResend) {
+        co_await resend();
+      } else if (action == Action::kRepair) {
+        co_await send_repair();
       } else {
         end_turn(action == Action::kYield);
       }
@@ -68,6 +74,10 @@ SendEngine::Action SendEngine::choose() {
     rewinds_ = qp().requester.rewinds;
   }
   const bool spent = wire_bytes_ >= unit_.params_.quantum_bytes && scheduler.contended();
+  if (Tracker* tracker = recovery_.find(qpn_)) {
+    if (const auto action = choose_recovery(*tracker))
+      return spent ? Action::kYield : pace(*action);
+  }
   const bool respond = owes_response();
   const Queue queue = poll_send_queue();
 
@@ -125,6 +135,7 @@ void SendEngine::end_turn(bool has_more) {
   unit_.ports_.fetcher.close(number_, qpn_);
   fetching_ = false;
   wqe_.reset();
+  lost_wqe_.reset();
   memory_.release();
   reads_.release();
   context_.release();

@@ -5,9 +5,11 @@
 
 #include "model/cache/context_cache.h"
 #include "model/protocol/cqe.h"
+#include "model/protocol/rc_segments.h"
 #include "model/scheduler/scheduler.h"
 #include "model/sim/task.h"
 #include "model/translation/memory_port.h"
+#include "model/transmit/sent_wqe.h"
 #include "model/transmit/transmit_queue.h"
 
 namespace rnicsim {
@@ -33,10 +35,17 @@ class SendEngine final : public sim::Engine, public TurnTaker {
     kRequest,
     kRespond,
     kAcknowledge,
+    kResend,
+    kRepair,
     kEnd,
     kYield
   };
   enum class Queue : std::uint8_t { kEmpty, kFetching, kBlocked, kReady };
+  /// Some packets of a WQE.
+  struct Packets {
+    std::uint32_t index = 0;
+    std::uint32_t count = 0;
+  };
 
   rnic_qp_context& qp() { return context_.modify<rnic_qp_context>(); }
   [[nodiscard]] QpEvent event(QpEvent::Kind kind) const;
@@ -66,17 +75,30 @@ class SendEngine final : public sim::Engine, public TurnTaker {
 
   // Its packets, in send_requests.cpp.
   sim::Task<> send_request();
-  std::uint32_t describe_request(OutgoingPacket& packet, std::uint32_t index);
+  std::uint32_t describe_request(OutgoingPacket& packet, const protocol::SendWqe& wqe,
+                                 WqePlace place, std::uint32_t index);
+  void describe_selective(protocol::PacketHeaders& headers, const protocol::SendWqe& wqe,
+                          WqePlace place, std::uint32_t index);
   void address_datagram(protocol::PacketHeaders& headers);
-  void commit_request(const protocol::PacketHeaders& headers, std::uint32_t psns);
+  void commit_request(const protocol::PacketHeaders& headers, std::uint32_t psns, bool last);
 
   // The responder, in send_responses.cpp.
   bool owes_response();
   sim::Task<> send_response();
   void refuse_response(unsigned slot, protocol::Psn psn);
+  void describe_response(OutgoingPacket& packet, const rnic_read_entry& read, bool first,
+                         protocol::Segment segment);
   sim::Task<> send_ack();
 
+  // Selective recovery, in send_again.cpp.
+  std::optional<Action> choose_recovery(Tracker& tracker);
+  Packets plan_resend(Tracker& tracker, protocol::Psn psn);
+  sim::Task<> resend();
+  sim::Task<> send_again(Packets packets);
+  sim::Task<> send_repair();
+
   Transmitter& unit_;
+  RecoveryTable& recovery_;
   std::uint32_t number_;
   bool in_turn_ = false;
   std::uint16_t function_ = 0;
@@ -93,6 +115,8 @@ class SendEngine final : public sim::Engine, public TurnTaker {
   LineHandle context_;
   LineHandle reads_;
   MemoryPort memory_;
+  SentWqe lost_wqe_;
+  std::uint32_t attempts_ = 0;  // moves each resend to another path
   sim::Countdown fenced_;
   Dcqcn::Call metered_;
 };

@@ -99,6 +99,9 @@ bool SendEngine::must_wait_for_responses() {
   const rnic_requester_state& state = qp().requester;
   const WqeOpcode opcode = wqe_->opcode();
   if (wqe_->fenced() && state.reads_in_flight != 0) return true;
+  const bool selective = recovery_.serves(qp());
+  // Nothing else keeps its packets from being placed before those of earlier requests.
+  if (selective && wqe_->fenced() && state.oldest_wqe != state.next_wqe) return true;
   if (opcode == WqeOpcode::Umr) {
     // Earlier requests may yet be sent again, and would need the key as it is.
     return state.next_wqe == state.unsent_wqe && state.oldest_wqe != state.next_wqe &&
@@ -108,6 +111,10 @@ bool SendEngine::must_wait_for_responses() {
   const bool returns_data = protocol::returns_data(opcode);
   if (returns_data && state.reads_in_flight >= qp().config.max_reads_out) return true;
   const Psn next(state.next_psn);
+  if (selective &&
+      psns_between(Psn(state.unacked_psn), next) >= recovery_.params().window_packets) {
+    return true;
+  }
   const Psn end =
       returns_data ? Psn(state.next_wqe_psn) + protocol::psns_of(*wqe_, mtu_of(qp())) : next + 1;
   return psns_between(Psn(state.unacked_psn), next) + psns_between(next, end) > Psn::kWindow;
@@ -149,6 +156,7 @@ void SendEngine::finish_wqe() {
   if (state.unsent_wqe == state.next_wqe) state.unsent_wqe = next;
   state.next_wqe = next;
   state.next_wqe_psn = state.next_psn;
+  if (recovery_.serves(qp()) && takes_receive(wqe_->opcode())) ++state.next_receive;
   wqe_.reset();
 }
 

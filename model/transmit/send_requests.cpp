@@ -1,5 +1,6 @@
 // A send engine as requester: from a WQE to its packets.
 #include "model/protocol/rc_segments.h"
+#include "model/protocol/selective.h"
 #include "model/scheduler/qp_view.h"
 #include "model/transmit/transmitter.h"
 
@@ -30,20 +31,20 @@ void SendEngine::address_datagram(protocol::PacketHeaders& headers) {
 }
 
 /// Describes packet `index` of the WQE, and returns the PSNs that it uses.
-std::uint32_t SendEngine::describe_request(OutgoingPacket& packet, std::uint32_t index) {
+std::uint32_t SendEngine::describe_request(OutgoingPacket& packet, const protocol::SendWqe& wqe,
+                                           WqePlace place, std::uint32_t index) {
   const rnic_qp_context& context = qp();
-  const protocol::SendWqe& wqe = *wqe_;
   const std::uint32_t mtu = mtu_of(context);
   const protocol::Segment segment = protocol::segment_of(wqe.length(), mtu, index);
   protocol::PacketHeaders& headers = packet.headers;
   headers.opcode =
       protocol::request_opcode(transport_of(context), wqe.opcode(), segment.first, segment.last);
-  headers.psn = Psn(context.requester.next_psn);
+  headers.psn = place.psn + index;
   if (context.config.transport == RNIC_TRANSPORT_UD) address_datagram(headers);
   packet.plain = context.config.transport == RNIC_TRANSPORT_ETHERNET;
   packet.report_sent = segment.last && !is_reliable(context);
   packet.on_failure = event(QpEvent::Kind::kRequestFailed);
-  packet.on_failure.wqe = context.requester.next_wqe;
+  packet.on_failure.wqe = place.position;
   packet.on_failure.psn = headers.psn;
 
   const protocol::OpcodeTraits& kind = protocol::traits(headers.opcode);
@@ -69,13 +70,33 @@ std::uint32_t SendEngine::describe_request(OutgoingPacket& packet, std::uint32_t
   return 1;
 }
 
+/// Adds what lets the responder place the packet whenever it comes.
+void SendEngine::describe_selective(protocol::PacketHeaders& headers, const protocol::SendWqe& wqe,
+                                    WqePlace place, std::uint32_t index) {
+  if (protocol::operation_of(wqe.opcode()) == Operation::Write) {
+    const std::uint32_t offset = index * mtu_of(qp());
+    headers.virtual_address = wqe.remote_address() + offset;
+    headers.rkey = wqe.rkey();
+    headers.dma_length = wqe.length() - offset;
+  }
+  // A full window must hold packets that ask for an ACK.
+  if ((headers.psn.value() & (recovery_.params().window_packets / 4 - 1)) == 0) {
+    headers.ack_request = true;
+  }
+  protocol::selective::encode_request(headers, index, place.receive);
+}
+
 sim::Task<> SendEngine::send_request() {
   TransmitQueue& queue = unit_.ports_.queue;
   const rnic_requester_state& state = qp().requester;
   const std::uint32_t index = psns_between(Psn(state.next_wqe_psn), Psn(state.next_psn));
   OutgoingPacket& packet = queue.make(qp());
-  const std::uint32_t psns = describe_request(packet, index);
+  const WqePlace place{state.next_wqe, state.next_receive, Psn(state.next_wqe_psn)};
+  const std::uint32_t psns = describe_request(packet, *wqe_, place, index);
+  const bool last = protocol::traits(packet.headers.opcode).last;
   if (index == 0) unit_.on_message(qp(), *wqe_, packet.headers);
+  recovery_.spray(packet.headers);
+  if (recovery_.serves(qp())) describe_selective(packet.headers, *wqe_, place, index);
 
   sim::CreditPool& buffer = charge(packet);
   co_await take("room in the transmit buffer", buffer, packet.credits);
@@ -91,13 +112,14 @@ sim::Task<> SendEngine::send_request() {
   }
 
   const bool wanted = !rewound() && may_start_packet();
-  if (wanted && allowed) commit_request(packet.headers, psns);
+  if (wanted && allowed) commit_request(packet.headers, psns, last);
   if (wanted && !allowed) fail_wqe(state.next_wqe, protocol::CqeSyndrome::LocalProtection);
   packet.discard = !wanted || !allowed;
   queue.push(packet);
 }
 
-void SendEngine::commit_request(const protocol::PacketHeaders& headers, std::uint32_t psns) {
+void SendEngine::commit_request(const protocol::PacketHeaders& headers, std::uint32_t psns,
+                                bool last) {
   rnic_requester_state& state = qp().requester;
   const Psn unacked(state.unacked_psn);
   const Psn next = headers.psn + psns;
@@ -118,7 +140,7 @@ void SendEngine::commit_request(const protocol::PacketHeaders& headers, std::uin
     }
   }
   if (protocol::returns_data(wqe_->opcode())) ++state.reads_in_flight;
-  if (protocol::traits(headers.opcode).last) finish_wqe();
+  if (last) finish_wqe();
 }
 
 }  // namespace rnicsim

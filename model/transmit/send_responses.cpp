@@ -1,7 +1,9 @@
 // A send engine as responder: answers to READs and atomics, and the ACKs that wait behind them.
+#include <algorithm>
 #include <bit>
 
 #include "model/protocol/rc_segments.h"
+#include "model/protocol/selective.h"
 #include "model/scheduler/qp_view.h"
 #include "model/transmit/transmitter.h"
 
@@ -25,8 +27,28 @@ sim::Task<> SendEngine::send_ack() {
     queue.push(packet);
     co_return;
   }
-  TransmitQueue::describe_owed_ack(qp(), packet);
+  queue.describe_owed_ack(qp(), qpn_, packet);
   qp().responder.response_ticket = queue.push(packet);
+}
+
+void SendEngine::describe_response(OutgoingPacket& packet, const rnic_read_entry& read, bool first,
+                                   protocol::Segment segment) {
+  protocol::PacketHeaders& headers = packet.headers;
+  headers.opcode = protocol::opcode_for(protocol::Transport::Rc, protocol::Operation::ReadResponse,
+                                        first, segment.last);
+  headers.psn = protocol::Psn(read.first_psn) + read.next_packet;
+  headers.payload_length = segment.length;
+  if (read.atomic != 0) {
+    headers.opcode = protocol::Opcode::RcAtomicAcknowledge;
+    headers.original_value = read.address;
+  }
+  if (protocol::traits(headers.opcode).has(protocol::kAeth)) {
+    headers.syndrome = protocol::ack_syndrome(protocol::kNoCreditInformation);
+    headers.msn = read.msn;
+  }
+  packet.on_failure = event(QpEvent::Kind::kResponseFailed);
+  packet.on_failure.psn = headers.psn;
+  if (recovery_.serves(qp())) headers.bth_reserved7 = protocol::selective::kMark;
 }
 
 sim::Task<> SendEngine::send_response() {
@@ -48,21 +70,8 @@ sim::Task<> SendEngine::send_response() {
 
   TransmitQueue& queue = unit_.ports_.queue;
   OutgoingPacket& packet = queue.make(qp());
-  protocol::PacketHeaders& headers = packet.headers;
-  headers.opcode = protocol::opcode_for(protocol::Transport::Rc, protocol::Operation::ReadResponse,
-                                        read.starting != 0, segment.last);
-  headers.psn = protocol::Psn(read.first_psn) + read.next_packet;
-  headers.payload_length = segment.length;
-  if (read.atomic != 0) {
-    headers.opcode = protocol::Opcode::RcAtomicAcknowledge;
-    headers.original_value = read.address;
-  }
-  if (protocol::traits(headers.opcode).has(protocol::kAeth)) {
-    headers.syndrome = protocol::ack_syndrome(protocol::kNoCreditInformation);
-    headers.msn = read.msn;
-  }
-  packet.on_failure = event(QpEvent::Kind::kResponseFailed);
-  packet.on_failure.psn = headers.psn;
+  describe_response(packet, read, read.starting != 0, segment);
+  recovery_.spray(packet.headers);
 
   // The entry moves on now, so that a duplicate READ that comes meanwhile can move it back.
   entry.starting = 0;
@@ -106,6 +115,7 @@ void SendEngine::refuse_response(unsigned slot, protocol::Psn psn) {
   state.reads_pending = 0;
   if (qp().config.state == RNIC_QP_ERROR) {
     // The NAK that waits behind this response would name a PSN that the requester never reaches.
+    state.ack_form = std::min<std::uint8_t>(state.ack_form, RNIC_ACK_MARKED);
     state.owed_psn = psn.value();
     state.owed_syndrome = protocol::nak_syndrome(protocol::NakCode::RemoteAccessError);
     return;

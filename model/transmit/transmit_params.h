@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "model/sim/params.h"
+#include "model/transmit/recovery_params.h"
 
 namespace rnicsim {
 
@@ -13,6 +14,7 @@ struct TransmitParams {
   std::uint32_t buffer_bytes = 32768;
   std::uint32_t control_packets = 64;
   std::uint32_t ack_request_packets = 64;
+  RecoveryParams recovery;
 
   void declare(sim::ParamSet& params) {
     params.integer("nic.transmit.engines", engines, {0, 56}, "engines",
@@ -27,6 +29,7 @@ struct TransmitParams {
                    "ACKs and CNPs that each priority can queue");
     params.integer("nic.transmit.ack_request_packets", ack_request_packets, {1, 1U << 20U},
                    "packets", "ask for an ACK this often within a message, and at its end");
+    recovery.declare(params);
   }
 };
 

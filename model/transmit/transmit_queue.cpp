@@ -3,11 +3,13 @@
 #include <bit>
 #include <cstring>
 
+#include "model/protocol/selective.h"
 #include "model/scheduler/qp_view.h"
 
 namespace rnicsim {
 namespace {
 
+namespace selective = protocol::selective;
 using protocol::kPriorities;
 
 /// The buffer is made of cells, and a packet's descriptor takes one more.
@@ -29,7 +31,8 @@ TransmitQueue::TransmitQueue(const sc_core::sc_module_name& name, sim::Clock& cl
       dcqcn_(ports.dcqcn),
       headers_(ports.headers),
       payload_(ports.payload),
-      plain_(ports.plain) {
+      plain_(ports.plain),
+      recovery_(*this, params.recovery) {
   ports.headers.connect_writer(*this);
   ports.payload.connect_writer(*this);
   ports.plain.connect_writer(*this);
@@ -71,16 +74,43 @@ std::uint32_t TransmitQueue::push(OutgoingPacket& packet) {
   return lane.data_left + static_cast<std::uint32_t>(lane.data.size());
 }
 
-void TransmitQueue::describe_owed_ack(rnic_qp_context& qp, OutgoingPacket& packet) {
+void TransmitQueue::describe_owed_ack(rnic_qp_context& qp, std::uint32_t qpn,
+                                      OutgoingPacket& packet) {
   packet.headers.opcode = protocol::Opcode::RcAcknowledge;
   packet.headers.psn = protocol::Psn(qp.responder.owed_psn);
   packet.headers.syndrome = qp.responder.owed_syndrome;
   packet.headers.msn = qp.responder.msn;
   packet.headers.becn = Delivery(qp).take_mark();
   qp.responder.ack_owed = 0;
+  if (qp.responder.ack_form == RNIC_ACK_STANDARD) return;
+  packet.headers.bth_reserved7 = selective::kMark;
+  if (std::exchange(qp.responder.ack_form, RNIC_ACK_MARKED) != RNIC_ACK_SELECTIVE) return;
+  const protocol::Psn expected(qp.responder.expected_psn);
+  const protocol::Psn cause = std::exchange(packet.headers.psn, expected - 1);
+  const Tracker* tracker = recovery_.find(qpn);
+  selective::encode_sack(
+      packet.headers, cause,
+      tracker != nullptr ? tracker->arrivals.bitmap(selective::sack_start(cause), expected) : 0);
 }
 
-bool TransmitQueue::offer_ack(rnic_qp_context& qp) {
+void TransmitQueue::offer_trim_nak(const rnic_qp_context& qp, protocol::Psn psn) {
+  const unsigned priority = priority_of(qp.path);
+  Lane& lane = lanes_[priority];
+  if (lane.control_packets == control_limit_) {
+    ++control_full_;
+    return;
+  }
+  ++lane.control_packets;
+  OutgoingPacket& packet = make(qp);
+  packet.headers.opcode = protocol::Opcode::RcAcknowledge;
+  packet.headers.bth_reserved7 = selective::kMark | selective::kTrimNotice;
+  packet.headers.psn = psn;
+  packet.headers.syndrome = protocol::nak_syndrome(protocol::NakCode::PsnSequenceError);
+  lane.control.push(&packet);
+  note_queued(priority, packet);
+}
+
+bool TransmitQueue::offer_ack(rnic_qp_context& qp, std::uint32_t qpn) {
   const unsigned priority = priority_of(qp.path);
   Lane& lane = lanes_[priority];
   if (lane.control_packets == control_limit_) {
@@ -89,7 +119,7 @@ bool TransmitQueue::offer_ack(rnic_qp_context& qp) {
   }
   ++lane.control_packets;
   OutgoingPacket& packet = make(qp);
-  describe_owed_ack(qp, packet);
+  describe_owed_ack(qp, qpn, packet);
   if (qp.responder.response_ticket - lane.data_left - 1 < lane.data.size()) {
     qp.responder.response_ticket = push(packet);
   } else {

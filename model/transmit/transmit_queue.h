@@ -11,6 +11,7 @@
 #include "model/sim/pool.h"
 #include "model/sim/stream.h"
 #include "model/transmit/qp_supervisor.h"
+#include "model/transmit/recovery_table.h"
 #include "model/transmit/transmit_params.h"
 
 namespace rnicsim {
@@ -45,6 +46,7 @@ class TransmitQueue : public sim::Block {
 
   void connect(QpSupervisor& supervisor) { supervisor_ = &supervisor; }
   QpSupervisor& supervisor() { return *supervisor_; }
+  RecoveryTable& recovery() { return recovery_; }
   [[nodiscard]] const EtsArbiter::Weights& weights() const { return mac_.params().ets_weights; }
 
   void set_cost(unsigned priority, std::uint32_t cost) { arbiter_.set_cost(priority, cost); }
@@ -57,11 +59,13 @@ class TransmitQueue : public sim::Block {
   std::uint32_t push(OutgoingPacket& packet);
 
   /// Sets `packet` to the ACK or NAK that the QP owes, which it then no longer does.
-  static void describe_owed_ack(rnic_qp_context& qp, OutgoingPacket& packet);
+  void describe_owed_ack(rnic_qp_context& qp, std::uint32_t qpn, OutgoingPacket& packet);
   /// Queues that ACK ahead of data, though never ahead of the QP's own responses. These two never
   /// wait: they return false if there is no room.
-  bool offer_ack(rnic_qp_context& qp);
+  bool offer_ack(rnic_qp_context& qp, std::uint32_t qpn);
   bool offer_cnp(const rnic_qp_context& qp);
+  /// Tells the peer that the request `psn` came trimmed, if there is room.
+  void offer_trim_nak(const rnic_qp_context& qp, protocol::Psn psn);
 
  private:
   struct Lane {
@@ -100,6 +104,7 @@ class TransmitQueue : public sim::Block {
   sim::Cycle next_start_ = 0;
   sim::Pool<OutgoingPacket> packets_;
   std::uint16_t ipv4_id_ = 0;
+  RecoveryTable recovery_;
 
   sim::Counter sent_{*this, "packets", "packets handed to the builder or the MAC"};
   sim::Counter discarded_{*this, "discarded", "packets given up after a rewind or an error"};

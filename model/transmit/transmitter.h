@@ -59,6 +59,8 @@ class Transmitter : public sim::Block {
   sim::Counter requests_{*this, "request_packets", "request packets queued"};
   sim::Counter resent_{*this, "resent_packets", "those that had been sent before"};
   sim::Counter responses_{*this, "response_packets", "READ response packets queued"};
+  sim::Counter resent_responses_{*this, "resent_responses",
+                                 "those that selective recovery repeated"};
   sim::Counter inline_wqes_{*this, "inline_wqes", "WQEs that carried their own data"};
   sim::Counter bad_wqes_{*this, "bad_wqes", "WQEs that were malformed or not supported"};
   sim::Counter blocked_{*this, "blocked",

@@ -6,6 +6,7 @@
 #include "model/protocol/cqe.h"
 #include "model/protocol/frame.h"
 #include "model/protocol/rc_segments.h"
+#include "model/protocol/selective.h"
 #include "model/scheduler/qp_view.h"
 
 namespace rnicsim::analysis {
@@ -161,9 +162,10 @@ Tracker::Qp* Tracker::answered_by(const PacketHeaders& headers) {
 }
 
 void Tracker::frame_left(const Frame& frame) {
-  const protocol::ParsedFrame parsed = protocol::parse_headers(frame.without_fcs());
-  if (!parsed.ok()) return;
-  const PacketHeaders& headers = parsed.headers;
+  protocol::ParsedFrame parsed = protocol::parse_headers(frame.without_fcs());
+  if (!parsed.ok() || protocol::selective::is_trimmed(parsed.headers)) return;
+  PacketHeaders& headers = parsed.headers;
+  headers.opcode = protocol::selective::meaning_of(headers);
   if (Journey* journey = request_of(headers)) {
     if (!journey->has(kPipeline)) journey->ends[kPipeline] = frame.first_bit;
     if (protocol::traits(headers.opcode).last) journey->ends[kWire] = frame.last_bit;
@@ -182,9 +184,10 @@ void Tracker::frame_left(const Frame& frame) {
 }
 
 void Tracker::frame_arrived(const Frame& frame) {
-  const protocol::ParsedFrame parsed = protocol::parse_headers(frame.without_fcs());
-  if (!parsed.ok()) return;
-  const PacketHeaders& headers = parsed.headers;
+  protocol::ParsedFrame parsed = protocol::parse_headers(frame.without_fcs());
+  if (!parsed.ok() || protocol::selective::is_trimmed(parsed.headers)) return;
+  PacketHeaders& headers = parsed.headers;
+  headers.opcode = protocol::selective::meaning_of(headers);
   if (Journey* journey = request_of(headers)) {
     if (protocol::traits(headers.opcode).last) journey->ends[kNetwork] = frame.last_bit;
     return;

@@ -1,6 +1,6 @@
 #include "testbench/fabric/fault.h"
 
-#include "model/protocol/opcode.h"
+#include "model/protocol/selective.h"
 #include "model/sim/error.h"
 
 namespace rnicsim::testbench {
@@ -14,7 +14,7 @@ void require(bool holds, const char* otherwise) {
 
 PacketKind kind_of(const protocol::PacketHeaders& packet) {
   using enum protocol::Operation;
-  switch (protocol::traits(packet.opcode).operation) {
+  switch (protocol::traits(protocol::selective::meaning_of(packet)).operation) {
     case Send:
       return PacketKind::kSend;
     case Write:
@@ -99,7 +99,7 @@ void FaultSpec::validate() const {
 
 bool FaultSpec::matches(unsigned sender, const protocol::PacketHeaders& packet) const {
   return from.value_or(sender) == sender && is_of_kind(packet, operation) &&
-         opcode.value_or(packet.opcode) == packet.opcode &&
+         (!opcode || *opcode == protocol::selective::meaning_of(packet)) &&
          (!qp_number || *qp_number == packet.destination_qp) &&
          (!psn || *psn == packet.psn.value()) && (!filter || filter(sender, packet));
 }

@@ -4,6 +4,7 @@
 
 #include "model/protocol/icrc.h"
 #include "model/protocol/link_layer.h"
+#include "model/protocol/selective.h"
 #include "model/sim/random.h"
 
 namespace rnicsim::testbench {
@@ -99,10 +100,13 @@ std::uint32_t trim_packet(Bytes frame, unsigned dscp, std::uint8_t* out) {
   headers.traffic_class =
       static_cast<std::uint8_t>(dscp << 2U | (headers.traffic_class & protocol::kEcnMask));
   headers.vlan_tci = protocol::vlan_tci(dscp >> 3U, headers.vlan_tci);
+  const bool expected = protocol::selective::is_marked(headers);
+  if (expected) headers.bth_reserved6 |= protocol::selective::kTrimmed;
   std::fill_n(out, kMostTrimmedBytes, 0);
   const std::uint32_t length = protocol::write_headers(headers, out);
   // Inverted, so that a NIC which knows nothing of trimming cannot take it for an empty message.
-  protocol::store_le32(out + length, ~protocol::compute_icrc(Bytes(out, length)));
+  const std::uint32_t icrc = protocol::compute_icrc(Bytes(out, length));
+  protocol::store_le32(out + length, expected ? icrc : ~icrc);
   return std::max(length + protocol::kIcrcBytes, protocol::kMinFrameBytes);
 }
 

@@ -102,6 +102,7 @@ void Network::judge_nics(const Settings& settings) {
     const NicParams nic = nic_params(settings, topology, host);
     if (nic.mac.lossless_priorities() != 0xFF || nic.mac.storm_timeout_us != 0)
       hazards_.lossy = true;
+    if (nic.transmit.recovery.selective()) hazards_.out_of_order = true;
     if (nic.mac.lossless_priorities() == 0) continue;
     note_shortfall("nic.mac.headroom_bytes", fmt::format("nic{}", host), headroom_of(nic),
                    nic_needs(settings, topology, host));

@@ -23,8 +23,10 @@ bool takes_receive(const Step& step) {
 
 /// Loses the packets with the two numbers, counted over both directions and resends too. Returns
 /// how many packets there were.
-std::size_t run_losing(const Exchange& exchange, std::size_t first, std::size_t second) {
-  Pair pair({.attributes = {.mtu = 256, .min_rnr_timer = 1, .ack_timeout = 3},
+std::size_t run_losing(const Settings& settings, const Exchange& exchange, std::size_t first,
+                       std::size_t second) {
+  Pair pair({.settings = settings,
+             .attributes = {.mtu = 256, .min_rnr_timer = 1, .ack_timeout = 3},
              .first_psn = 0xFFFFFB,
              .buffer_bytes = kCounter + 8});
   std::size_t packets = 0;
@@ -90,16 +92,19 @@ TEST_CASE("every packet, and every pair of packets, can be lost") {
       GENERATE(Exchange{{kWrite, 300}, {kRead, 600}, {kSend, 257}, {kFetchAdd, 8}},
                Exchange{{kFetchAdd, 8}, {kSend, 1}, {kRead, 0}, {kFetchAdd, 8}, {kWrite, 1}},
                Exchange{{kRead, 512}, {kFetchAdd, 8}, {kWriteImmediate, 513}, {kRead, 300}});
+  Settings settings;
+  settings.set("nic.recovery", GENERATE("go-back-n", "selective"));
+  settings.set("nic.selective.reorder_ns", "0").set("nic.selective.probe_ns", "20000");
   constexpr std::size_t kNone = ~std::size_t{0};
-  const std::size_t packets = run_losing(exchange, kNone, kNone);
+  const std::size_t packets = run_losing(settings, exchange, kNone, kNone);
   CHECK(packets >= 12);
   for (std::size_t first = 0; first < packets; ++first) {
     CAPTURE(first);
     // The second loss may also hit any packet that the first one causes.
-    const std::size_t with_recovery = run_losing(exchange, first, kNone);
+    const std::size_t with_recovery = run_losing(settings, exchange, first, kNone);
     for (std::size_t second = first + 1; second < with_recovery; ++second) {
       CAPTURE(second);
-      run_losing(exchange, first, second);
+      run_losing(settings, exchange, first, second);
     }
   }
 }

@@ -131,7 +131,7 @@ void play(Side& side, Team& mine, const Team& theirs) {
   }
 }
 
-PairOptions random_options(sim::Random& random, std::string& description) {
+PairOptions random_options(sim::Random& random, bool selective, std::string& description) {
   PairOptions options{.taps = false};
   const auto pick = [&](const std::string& key, const std::vector<const char*>& values) {
     const char* value = values[random.below(values.size())];
@@ -174,6 +174,27 @@ PairOptions random_options(sim::Random& random, std::string& description) {
     pick("pcie.tags", {"4", "256"});
     pick("sim.stall", {"0", "0", "0.3"});
   }
+  if (selective) {
+    pick("nic.recovery", {"selective"});
+    pick("nic.cc", {"none", "dcqcn", "timely", "nscc"});
+    pick("nic.spray_paths", {"1", "64"});
+    pick("nic.selective.window_packets", {"8", "1024"});
+    pick("nic.selective.reorder_ns", {"0", "10000"});
+    pick("nic.selective.probe_ns", {"0", "2000", "100000", "100000"});
+    pick("nic.selective.trackers", {"1", "256", "256"});
+    pick("nic.selective.held_requests", {"2", "4096", "4096"});
+  }
+  if (selective && random.below(3) == 0) {
+    pick("nic.roce", {"v2-ipv4", "v2-ipv6"});
+    pick("fabric.topology", {"leaf-spine"});
+    pick("fabric.hosts_per_leaf", {"1"});
+    pick("fabric.spines", {"2", "4"});
+    pick("fabric.uplink_gbps", {"1", "10"});
+    pick("switch.routing", {"ecmp", "adaptive"});
+    pick("switch.pfc", {"false"});
+    pick("switch.trim", {"true"});
+    pick("switch.queue_bytes", {"9216"});
+  }
   options.qp.max_send_wr = kSendDepth;
   options.qp.max_receive_wr = kReceiveDepth;
   options.attributes.mtu = 256U << random.below(5);
@@ -208,7 +229,12 @@ RandomTrafficTotals run_system(sim::Random& random, PairOptions options, std::ui
   // The ACK timeout is about a millisecond: the retries outlast a short outage, but not a long one.
   const std::uint32_t outage = random.below(16);
   const bool long_outage = outage == 0;
-  if (outage < 4) {
+  if (options.settings.nic.transmit.recovery.selective()) {
+    pair.system.add_fault({.action = FaultAction::kDelay,
+                           .every = 2 + random.below(30),
+                           .duration = (1 + random.below(30)) * sim::kMicrosecond});
+  }
+  if (outage < 4 && pair.system.fabric() == nullptr) {
     pair.system.add_fault(
         {.action = FaultAction::kDown,
          .start = random.below(100'000) * sim::kNanosecond,
@@ -218,6 +244,8 @@ RandomTrafficTotals run_system(sim::Random& random, PairOptions options, std::ui
   pair.run([&] { take_completions(pair.a, team_a); }, [&] { take_completions(pair.b, team_b); });
 
   RandomTrafficTotals totals{.resent_packets = pair.system.counter("nic0.transmit.resent_packets")};
+  totals.placed_out_of_order = pair.system.counter("nic1.receive.placed_out_of_order");
+  totals.trimmed_packets = pair.system.counter("nic1.receive.trimmed_packets");
   for (const auto& [on_a, on_b] : connections) {
     totals += on_a->settle(*on_b, memory_a, memory_b);
     totals += on_b->settle(*on_a, memory_b, memory_a);
@@ -225,15 +253,18 @@ RandomTrafficTotals run_system(sim::Random& random, PairOptions options, std::ui
   expect(memory_a.matches() && memory_b.matches(), "memory differs from the reference");
   expect(totals.failed_qps == 0 || long_outage || options.settings.link.loss >= 0.04,
          "a QP ran out of retries on a link that seldom fails");
+  expect(totals.failed_qps != 0 || pair.system.counter("nic0.transmit_queue.trackers_taken") ==
+                                       pair.system.counter("nic0.transmit_queue.trackers_returned"),
+         "a tracker was not given back");
   return totals;
 }
 
 }  // namespace
 
-RandomTrafficTotals run_random_traffic(std::uint64_t seed, std::uint32_t messages) {
+RandomTrafficTotals run_random_traffic(std::uint64_t seed, std::uint32_t messages, bool selective) {
   sim::Random random(sim::mix(seed));
   std::string description;
-  PairOptions options = random_options(random, description);
+  PairOptions options = random_options(random, selective, description);
   options.settings.seed = seed;
   try {
     return run_system(random, options, messages);

@@ -104,6 +104,12 @@ std::uint32_t Connection::warm_up_per_qp() const {
 
 void Connection::begin_round(std::uint32_t size, bool measured) {
   const unsigned directions = spec_.bidirectional ? 2 : 1;
+  if (client_.hazards.out_of_order && spec_.reliable()) {
+    for (Endpoint* end : {&client_, &server_}) {
+      if (end->verifier) end->verifier->allow_any_order();
+      if (end->traffic) end->traffic->allow_any_order();
+    }
+  }
   if (spec_.scheduled()) {
     round_.window = MeasuredWindow(spec_.scheduled_warm_up() * directions,
                                    measures_steady_state(spec_), {&on_warm, &on_cooling});

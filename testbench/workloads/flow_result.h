@@ -64,6 +64,7 @@ struct ByteGauge {
 struct Hazards {
   bool lossy = false;          ///< lose, repeat or reorder them
   sim::Time longest_trip = 0;  ///< of a frame, one way
+  bool out_of_order = false;   ///< NICs place the packets of an RC QP as they come
 };
 
 struct Progress {

@@ -46,22 +46,44 @@ bool SlotVerifier::on_write(std::uint64_t offset, std::span<const std::uint8_t> 
   const auto index = static_cast<std::uint32_t>(places_.slot_at(offset));
   Slot& slot = slots_[index];
   if (lossy_ && offset == places_.offset(index)) slot = {};  // the last one broke off
+  bytes_landed_ += bytes.size();
+  if (any_order_ && !lossy_ && offset > next_offset(index)) {
+    if (!early_.try_emplace(offset, bytes.begin(), bytes.end()).second)
+      refuse("for the second time");
+    return false;
+  }
+  if (!append(index, offset, bytes)) refuse("where no message goes on");
+  while (!early_.empty() && slot.filled != layout_.size()) {
+    const auto next = early_.extract(next_offset(index));
+    if (next.empty()) break;
+    if (!append(index, next.key(), next.mapped())) refuse("before bytes where no message goes on");
+  }
+  if (writes_ && slot.filled == layout_.size()) take(index, index);
+  return false;
+}
+
+bool SlotVerifier::append(std::uint32_t index, std::uint64_t offset,
+                          std::span<const std::uint8_t> bytes) {
+  Slot& slot = slots_[index];
   const std::uint32_t piece_left = places_.piece_bytes() - slot.filled % places_.piece_bytes();
   if (offset != next_offset(index) ||
       bytes.size() > std::min(piece_left, layout_.size() - slot.filled)) {
-    refuse("where no message goes on");
+    return false;
   }
   slot.crc = protocol::crc32(slot.crc, bytes);
   slot.filled += static_cast<std::uint32_t>(bytes.size());
-  bytes_landed_ += bytes.size();
-  if (writes_ && slot.filled == layout_.size()) take(index, index);
-  return false;
+  return true;
 }
 
 void SlotVerifier::take(std::uint32_t slot, std::uint32_t qp) {
   const Slot held = std::exchange(slots_[slot], {});
   if (held.filled != layout_.size()) {
     fail(qp, fmt::format("the message completed, but only {} bytes have arrived", held.filled));
+  }
+  const auto stray = early_.lower_bound(places_.offset(slot));
+  if (stray != early_.end() && places_.slot_at(stray->first) == slot) {
+    fail(qp,
+         fmt::format("bytes that are not its own were written at buffer offset {}", stray->first));
   }
   if (lossy_) {
     take_any(qp, held.crc);

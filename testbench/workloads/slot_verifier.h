@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -47,6 +48,7 @@ class SlotVerifier final : public ArrivalCheck {
   };
 
   [[nodiscard]] std::uint64_t next_offset(std::uint32_t slot) const;
+  bool append(std::uint32_t index, std::uint64_t offset, std::span<const std::uint8_t> bytes);
   bool is_message(std::uint32_t qp, std::uint32_t message, std::uint32_t crc);
   void take_in_order(std::uint32_t qp, std::uint32_t crc);
   void take_any(std::uint32_t qp, std::uint32_t crc);
@@ -62,6 +64,7 @@ class SlotVerifier final : public ArrivalCheck {
   MessageLayout layout_;
   std::uint32_t messages_ = 0;
   std::vector<Slot> slots_;
+  std::map<std::uint64_t, std::vector<std::uint8_t>> early_;  // writes beyond a gap, by offset
   std::vector<Lane> lanes_;
   std::vector<std::optional<std::uint32_t>> crcs_;  // by position in the source
   std::uint64_t outstanding_ = 0;

@@ -12,6 +12,11 @@ namespace {
 
 constexpr std::uint64_t kPage = 4096;
 
+const std::uint8_t* contents_of(const TrafficBuffers::Message& message) {
+  return message.contents != nullptr ? message.contents
+                                     : reinterpret_cast<const std::uint8_t*>(&message.word);
+}
+
 }  // namespace
 
 TrafficBuffers::TrafficBuffers(Host& host, const FlowSpec& spec, const TrafficLayout& layout,
@@ -64,6 +69,9 @@ void TrafficBuffers::expect(std::uint32_t lane, const Message& message) {
   state.newest = &awaited;
   if (state.arriving == nullptr) state.arriving = &awaited;
   ++open_;
+  if (!loose_.empty() && message.bytes != 0) {
+    loose_[lane].expect({message.offset, contents_of(awaited.message), message.bytes});
+  }
   skip_arrived(lane);
 }
 
@@ -95,6 +103,26 @@ void TrafficBuffers::take(std::uint32_t lane, std::uint32_t bytes) {
   drop_oldest(state);
 }
 
+void TrafficBuffers::land_in_any_order(std::uint32_t lane, std::uint64_t offset,
+                                       std::span<const std::uint8_t> bytes) {
+  LooseLane& loose = loose_[lane];
+  Lane& state = lanes_[lane];
+  const std::size_t good =
+      loose.land_whole(offset, bytes) ? bytes.size() : loose.land_bytes(offset, bytes);
+  if (good != bytes.size()) {
+    fail(*state.arriving,
+         fmt::format(
+             "wrong data, or data that came twice: no message lacks {:#04x} at buffer offset {}",
+             bytes[good], offset + good));
+  }
+  bytes_verified_ += bytes.size();
+  while (loose.pop_whole()) {
+    state.arriving->arrived = state.arriving->message.bytes;
+    skip_arrived(lane);
+  }
+  if (state.arriving != nullptr) state.arriving->arrived = loose.first_missing();
+}
+
 bool TrafficBuffers::on_write(std::uint64_t offset, std::span<const std::uint8_t> bytes) {
   const std::uint64_t lane = layout_.lane_at(offset);
   Awaited* awaited = lane < lanes_.size() ? lanes_[lane].arriving : nullptr;
@@ -103,6 +131,10 @@ bool TrafficBuffers::on_write(std::uint64_t offset, std::span<const std::uint8_t
         fmt::format("{}: {} bytes that no request asked for were written at buffer offset {}",
                     subject_, bytes.size(), offset));
   }
+  if (!loose_.empty()) {
+    land_in_any_order(static_cast<std::uint32_t>(lane), offset, bytes);
+    return false;
+  }
   const Message& message = awaited->message;
   if (offset != message.offset + awaited->arrived ||
       bytes.size() > message.bytes - awaited->arrived) {
@@ -110,9 +142,7 @@ bool TrafficBuffers::on_write(std::uint64_t offset, std::span<const std::uint8_t
          fmt::format("expected a write at buffer offset {}, but {} bytes were written at {}",
                      message.offset + awaited->arrived, bytes.size(), offset));
   }
-  const std::uint8_t* expected = message.contents != nullptr
-                                     ? message.contents
-                                     : reinterpret_cast<const std::uint8_t*>(&message.word);
+  const std::uint8_t* expected = contents_of(message);
   if (std::memcmp(bytes.data(), expected + awaited->arrived, bytes.size()) != 0) {
     const auto [got, wanted] =
         std::mismatch(bytes.begin(), bytes.end(), expected + awaited->arrived);

@@ -46,6 +46,8 @@ class TrafficBuffers final : public WriteObserver {
   /// The source is filled as it is used, so that a large footprint costs only what is touched.
   const std::uint8_t* source_at(std::uint64_t offset, std::uint32_t bytes);
 
+  /// Before expect(): the packets of a QP may be placed in any order, though each only once.
+  void allow_any_order() { loose_.resize(lanes_.size()); }
   void expect(std::uint32_t lane, const Message& message);
   /// For when a completion says that the lane's next message, of this size, is there.
   void take(std::uint32_t lane, std::uint32_t bytes);
@@ -67,6 +69,8 @@ class TrafficBuffers final : public WriteObserver {
     Awaited* newest = nullptr;
   };
 
+  void land_in_any_order(std::uint32_t lane, std::uint64_t offset,
+                         std::span<const std::uint8_t> bytes);
   void skip_arrived(std::uint32_t lane);
   void drop_oldest(Lane& lane);
   [[noreturn]] void fail(const Awaited& awaited, const std::string& cause) const;
@@ -83,6 +87,7 @@ class TrafficBuffers final : public WriteObserver {
   std::vector<Keys> keys_;
   Mr words_mr_;
   std::vector<Lane> lanes_;
+  std::vector<LooseLane> loose_;  // in any order: each lane's messages from `arriving` on
   sim::Pool<Awaited> awaited_;
   std::uint64_t open_ = 0;
   std::uint64_t bytes_verified_ = 0;

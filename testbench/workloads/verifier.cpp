@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "model/protocol/bytes.h"
+#include "model/protocol/selective.h"
 #include "model/sim/error.h"
 #include "model/sim/random.h"
 
@@ -28,6 +29,7 @@ void Verifier::expect(const MessageLayout& layout, std::uint32_t qps, std::uint3
   messages_ = messages;
   lanes_open_ = qps;
   lanes_.assign(qps, {.message = layout.size() == 0 ? messages : 0});
+  loose_.assign(any_order_ ? qps : 0, {});
   for (std::uint32_t qp = 0; qp < qps; ++qp) start_message(qp);
 }
 
@@ -55,9 +57,41 @@ void Verifier::end_piece(std::uint32_t qp) {
   lane.piece_left = std::min(layout_.piece_bytes(), layout_.size() - lane.offset);
 }
 
+void Verifier::land_in_any_order(std::uint32_t qp, std::uint64_t offset,
+                                 std::span<const std::uint8_t> bytes) {
+  Lane& lane = lanes_[qp];
+  LooseLane& loose = loose_[qp];
+  if (lane.piece_left == 0) fail_misplaced(offset, bytes.size());
+  const std::size_t most = std::min(messages_ - lane.message, protocol::selective::kMaxWindow);
+  while (!loose.land_whole(offset, bytes)) {
+    if (loose.awaited() == most) {
+      const std::size_t good = loose.land_bytes(offset, bytes);
+      if (good == bytes.size()) break;
+      throw sim::CheckFailure(fmt::format(
+          "{}: wrong data, or data that came twice: no message lacks {:#04x} at buffer offset {}",
+          place(qp), bytes[good], offset + good));
+    }
+    const auto message = static_cast<std::uint32_t>(lane.message + loose.awaited());
+    loose.expect({layout_.destination_offset(qp, message),
+                  &source_[layout_.source_offset(qp, message)], layout_.size(),
+                  layout_.piece_bytes(), layout_.destination_pitch(), layout_.source_pitch()});
+  }
+  bytes_verified_ += bytes.size();
+  while (loose.pop_whole()) {
+    ++lane.message;
+    lane.piece_left = 0;
+    start_message(qp);
+  }
+  if (loose.awaited() != 0) lane.offset = loose.first_missing();
+}
+
 bool Verifier::on_write(std::uint64_t offset, std::span<const std::uint8_t> bytes) {
   if (layout_.lane_at(offset) >= lanes_.size()) fail_misplaced(offset, bytes.size());
   const auto qp = static_cast<std::uint32_t>(layout_.lane_at(offset));
+  if (any_order_) {
+    land_in_any_order(qp, offset, bytes);
+    return keep_;
+  }
   Lane& lane = lanes_[qp];
   while (!bytes.empty()) {
     if (offset != lane.destination || lane.piece_left == 0) fail_misplaced(offset, bytes.size());

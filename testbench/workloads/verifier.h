@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "testbench/host/memory.h"
+#include "testbench/workloads/loose_lane.h"
 #include "testbench/workloads/message_layout.h"
 
 namespace rnicsim::testbench {
@@ -16,6 +17,8 @@ void fill_pattern(std::span<std::uint8_t> bytes, std::uint64_t seed);
 /// Watches a destination buffer for a flow's messages. Failures are thrown as sim::CheckFailure.
 class ArrivalCheck : public WriteObserver {
  public:
+  /// Before expect(): the packets of a QP may be placed in any order, though each only once.
+  void allow_any_order() { any_order_ = true; }
   /// From now on, expects `messages` on each of `qps`.
   virtual void expect(const MessageLayout& layout, std::uint32_t qps, std::uint32_t messages) = 0;
 
@@ -29,6 +32,9 @@ class ArrivalCheck : public WriteObserver {
   /// Names the first bytes that have not come yet.
   [[nodiscard]] virtual std::string missing() const = 0;
   [[nodiscard]] virtual std::uint64_t bytes_verified() const = 0;
+
+ protected:
+  bool any_order_ = false;
 
  private:
   virtual void fail_missing(std::uint32_t qp) const = 0;
@@ -63,6 +69,8 @@ class Verifier final : public ArrivalCheck {
 
   void start_message(std::uint32_t qp);
   void end_piece(std::uint32_t qp);
+  void land_in_any_order(std::uint32_t qp, std::uint64_t offset,
+                         std::span<const std::uint8_t> bytes);
   [[nodiscard]] std::string place(std::uint32_t qp, std::uint64_t further = 0) const;
   [[noreturn]] void fail_misplaced(std::uint64_t offset, std::size_t bytes) const;
   [[noreturn]] void fail_different(std::uint32_t qp, const std::uint8_t* actual) const;
@@ -73,6 +81,7 @@ class Verifier final : public ArrivalCheck {
   bool keep_;
   MessageLayout layout_;
   std::vector<Lane> lanes_;
+  std::vector<LooseLane> loose_;  // in any order: each QP's messages from that of its Lane on
   std::uint32_t messages_ = 0;
   std::uint32_t lanes_open_ = 0;
   std::uint64_t bytes_verified_ = 0;

@@ -9,10 +9,11 @@ namespace {
 
 /// Three messages on each of two QPs.
 struct Rig {
-  explicit Rig(std::uint32_t size, const FlowSpec& spec = {})
+  explicit Rig(std::uint32_t size, const FlowSpec& spec = {}, bool any_order = false)
       : layout({.qps = 2, .gather = spec.gather, .unaligned = spec.unaligned}, size),
         source(layout.source_bytes()) {
     fill_pattern(source, 1);
+    if (any_order) verifier.allow_any_order();
     verifier.expect(layout, 2, 3);
   }
 
@@ -45,6 +46,43 @@ TEST_CASE("messages in order pass, with the QPs interleaved") {
                     "flow 'f', QP 0: expected nothing after its 3 messages, but 300 bytes were "
                     "written at buffer offset " +
                         std::to_string(rig.layout.destination_offset(0, 2)));
+}
+
+TEST_CASE(
+    "in any order, messages that share their place are each whole only with all their bytes") {
+  Rig rig(5000, {.unaligned = GENERATE(false, true)}, true);
+  rig.land(0, 2, 0, 5000);
+  rig.land(0, 0, 4000, 1000);
+  rig.land(0, 1, 1000, 4000);
+  rig.land(0, 0, 0, 3000);
+  CHECK_THROWS_WITH(rig.verifier.require_arrived(0, 1), Catch::Contains("offset 3000"));
+  SECTION("all come") {
+    rig.land(0, 1, 0, 1000);
+    CHECK(rig.verifier.arrived(0) == 0);
+    rig.land(0, 0, 3000, 1000);
+    CHECK(rig.verifier.arrived(0) == 3);
+  }
+  SECTION("some come twice") { CHECK_THROWS_AS(rig.land(0, 0, 4000, 1000), sim::CheckFailure); }
+  SECTION("one is wrong") {
+    std::vector<std::uint8_t> bytes = rig.bytes(0, 0);
+    bytes[3500] ^= 1U;
+    CHECK_THROWS_WITH(
+        rig.verifier.on_write(rig.layout.destination_offset(0, 0) + 3000, {&bytes[3000], 1000}),
+        Catch::Contains("wrong data"));
+  }
+}
+
+TEST_CASE("in any order, a byte that could be of two messages does no harm") {
+  const std::array<std::uint8_t, 3> first{1, 2, 3};
+  const std::array<std::uint8_t, 3> second{4, 5, 3};
+  LooseLane lane;
+  lane.expect({0, first.data(), 3});
+  lane.expect({0, second.data(), 3});
+  CHECK(lane.land_whole(2, std::span(second).last(1)));
+  CHECK(lane.land_whole(0, std::span(second).first(2)));
+  CHECK_FALSE(lane.land_whole(0, first));
+  CHECK(lane.land_bytes(0, first) == 3);
+  CHECK((lane.pop_whole() && lane.pop_whole()));
 }
 
 TEST_CASE("a flipped bit is named") {
@@ -113,6 +151,18 @@ struct SlotRig {
   std::vector<std::uint8_t> source;
   SlotVerifier verifier{"flow 'f'", source, spec};
 };
+
+TEST_CASE("in any order, a slot still needs each byte once, with its value") {
+  SlotRig rig(false);
+  rig.verifier.allow_any_order();
+  rig.land(0, 128, 72);
+  CHECK_THROWS_WITH(rig.land(0, 128, 72), Catch::Contains("for the second time"));
+  rig.land(0, 64, 64);
+  rig.land(0, 0, 64);
+  CHECK(rig.verifier.arrived(0) == 1);
+  rig.land(2, 100, 100);
+  CHECK_THROWS_WITH(rig.land(1, 0, 100), Catch::Contains("wrong data"));
+}
 
 TEST_CASE("without hazards, slots take messages once and in order") {
   SlotRig rig(false);

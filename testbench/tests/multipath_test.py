@@ -1,0 +1,141 @@
+"""Selective recovery, spraying and trimming, through the program.
+
+Usage: multipath_test.py RNICSIM [unittest flags]
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+PROGRAM = ""
+
+# Every kind of flow and of verifier, on a link with every kind of fault.
+FAULTY = """
+[settings]
+nic.recovery = "selective"
+nic.spray_paths = 16
+link.loss = 0.02
+link.duplicate = 0.02
+link.reorder = 0.05
+
+[[fault]]
+action = "delay"
+every = 11
+duration = "6us"
+""" + "".join(
+    f"[[flow]]\nname = '{number}'\nmtu = 512\nqps = 2\nack_timeout = 8\nfirst_psn = 0xFFFFF0\n"
+    + keys.replace(";", "\n") + "\n" for number, keys in enumerate([
+        f"test = '{test}';size = [1, 1500];iterations = 25;{more}"
+        for test in ["write_bw", "send_bw", "read_bw"]
+        for more in ["bidirectional = true", "unaligned = true;gather = 3"]] + [
+        "test = 'write_bw';size = 1500;iterations = 25;immediates = true",
+        "test = 'send_bw';size = 1500;iterations = 40;use_srq = true;immediates = true",
+        "test = 'atomic_bw';iterations = 40",
+        "test = 'write_lat';size = 1500;iterations = 10",
+        "test = 'send_bw';size = 1500;messages = 80;qp_pattern = 'uniform'",
+        "test = 'read_bw';size = 1500;messages = 80;qp_pattern = 'uniform'"]))
+
+
+def fabric(settings: str, pairs: list[tuple[int, int]], keys: str) -> str:
+    return f"[settings]\n{settings}\n" + "".join(
+        f"[[flow]]\nname = '{client}'\nclient = {client}\nserver = {server}\n{keys}\n"
+        for client, server in pairs)
+
+
+class Multipath(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.folder)
+
+    def rnicsim(self, *words: str, status: int = 0) -> str:
+        done = subprocess.run([PROGRAM, *words], cwd=self.folder, text=True, check=False,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        self.assertEqual(done.returncode, status, done.stdout)
+        return done.stdout
+
+    def simulate(self, scenario: str, *settings: str, flags: tuple[str, ...] = ()) -> Any:
+        if "\n" in scenario:
+            (self.folder / "scenario.toml").write_text(scenario)
+            scenario = "scenario.toml"
+        sets = [word for setting in ("sim.check=true", *settings) for word in ("--set", setting)]
+        self.rnicsim("run", scenario, "--json", "result.json", *sets, *flags)
+        return json.loads((self.folder / "result.json").read_text())
+
+    def test_lossy_follows_the_hand_calculation(self) -> None:
+        result = self.simulate("lossy")
+        rates = [row["gbps"] for row in result["results"]]
+        # A packet of 1,024 bytes has 82 more on the wire, and 16 more again with a RETH.
+        packet_us = (1024 + 82) * 8 / 100e3
+        # The cable both ways, the transmit buffer that is already full, and about 3 us for the
+        # switch, the PHYs and fetching WQE and payload again.
+        going_back_us = 10 + 32768 * 8 / 100e3 + 3
+        timeout_us = 4.096 * 2**4
+        for index, loss in enumerate([0.0001, 0.001, 0.01]):
+            # If the NAK or the first resend is lost too, only the timeout is left.
+            per_loss_us = going_back_us + 2 * loss * timeout_us
+            go_back_n = 1024 * 8e-3 / (packet_us + loss * per_loss_us)
+            selective = 100 * 1024 / (1024 + 98) * (1 - loss)
+            self.assertAlmostEqual(rates[index], go_back_n, delta=0.1 * go_back_n)
+            self.assertAlmostEqual(rates[3 + index], selective, delta=0.015 * selective)
+        lost = 400 * 64 * 0.01
+        self.assertAlmostEqual(result["counters"]["nic5.transmit.resent_packets"], lost,
+                               delta=0.25 * lost)
+
+    def test_all_flows_survive_all_faults_and_the_capture_is_clean(self) -> None:
+        result = self.simulate(FAULTY, flags=("--pcap", "run.pcap"))
+        for nic in ["nic0", "nic1"]:
+            self.assertGreater(result["counters"][f"{nic}.receive.placed_out_of_order"], 100)
+        self.rnicsim("check", "run.pcap")
+        self.rnicsim("check", "run.pcap", "--strict")
+        for setting in ["sim.shuffle=5", "sim.beat_by_beat=true"]:
+            self.assertEqual(self.simulate(FAULTY, setting)["sim"], result["sim"])
+
+    @unittest.skipUnless(os.environ.get("RNICSIM_HAS_RTL"), "needs Verilator")
+    def test_the_headers_pass_through_the_rtl(self) -> None:
+        with_rtl = self.simulate(FAULTY, flags=("--rtl", "builder,parser"))
+        self.assertEqual(with_rtl["sim"]["digest"], self.simulate(FAULTY)["sim"]["digest"])
+
+    def test_spraying_and_adaptive_routing_use_all_paths(self) -> None:
+        # No path has more than a quarter of a host's rate.
+        scenario = fabric("fabric.topology = 'leaf-spine'\nfabric.hosts_per_leaf = 1\n"
+                          "fabric.spines = 4\nfabric.uplink_gbps = 25\nswitch.ecn = false",
+                          [(0, 1)], "test = 'write_bw'\niterations = 200")
+        self.assertLess(self.simulate(scenario)["results"][0]["gbps"], 25)
+        for spread in ["nic.spray_paths=4096", "switch.routing=adaptive"]:
+            result = self.simulate(scenario, "nic.recovery=selective", spread)
+            self.assertGreater(result["results"][0]["gbps"], 85)
+            self.assertGreater(result["counters"]["nic1.receive.placed_out_of_order"], 0)
+
+    def test_an_incast_that_is_trimmed_needs_no_timeout_under_any_congestion_control(self) -> None:
+        scenario = fabric("fabric.hosts = 5\nswitch.pfc = false\nswitch.trim = true\n"
+                          "switch.queue_bytes = '64KiB'\nnic.recovery = 'selective'\n"
+                          "nic.spray_paths = 64",
+                          [(host, 4) for host in range(4)], "test = 'write_bw'\niterations = 30")
+        for algorithm in ["none", "dcqcn", "timely", "nscc"]:
+            counters = self.simulate(scenario, f"nic.cc={algorithm}")["counters"]
+
+            def total(name: str) -> int:
+                return sum(counters[f"nic{host}.{name}"] for host in range(5))
+
+            self.assertGreater(counters["fabric.trimmed"], 50)
+            self.assertEqual(total("receive.trim_naks"), counters["fabric.trimmed"])
+            self.assertLess(total("transmit.resent_packets"), 1.1 * counters["fabric.trimmed"])
+            self.assertEqual(total("receive.local_ack_timeout_err"), 0)
+            self.assertEqual(total("dcqcn.rp_losses") > 0, algorithm in ["timely", "nscc"])
+
+    def test_hosts_that_disagree_are_refused(self) -> None:
+        (self.folder / "mixed.toml").write_text(
+            "[[hosts]]\nnumbers = 1\nnic.recovery = 'selective'\n[[flow]]\ntest = 'write_bw'\n")
+        self.assertRegex(self.rnicsim("run", "mixed.toml", status=2),
+                         r"mixed.toml:\d.*host0 and host1 .*nic.recovery")
+
+
+if __name__ == "__main__":
+    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
+    unittest.main()
