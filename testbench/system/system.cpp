@@ -68,6 +68,12 @@ const sim::Counter& find_counter(std::span<sim::Block* const> blocks, const std:
 }  // namespace
 
 void check_path(const FlowSpec& flow, const Settings& settings, const Topology* topology) {
+  if (flow.reliable() && !settings.hosts.empty() &&
+      settings.of_host(flow.client).nic.transmit.recovery.kind !=
+          settings.of_host(flow.server).nic.transmit.recovery.kind) {
+    throw sim::InputError(
+        fmt::format("host{} and host{} must have the same nic.recovery", flow.client, flow.server));
+  }
   if (topology == nullptr || std::max(flow.client, flow.server) >= topology->hosts()) return;
   if (settings.host.driver.roce == RoceVersion::kV1 &&
       topology->uplink(flow.client).peer != topology->uplink(flow.server).peer) {
