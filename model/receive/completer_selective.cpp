@@ -155,6 +155,8 @@ sim::Task<bool> Completer::place_early(const Headers& headers, sim::Slice payloa
   qp_.counters.payload_bytes += payload.length;
   ++qp_.counters.placed_out_of_order;
   qp_.recovery.find(qp_.qpn)->responses.note_arrived(headers.psn);
+  state().delivered_ahead =
+      std::max(state().delivered_ahead, psns_between(Psn(state().unacked_psn), headers.psn) + 1);
   co_return true;
 }
 

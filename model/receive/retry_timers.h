@@ -20,7 +20,7 @@ class RetryTimers : private sim::TimerTable {
         probes(owner),
         reviews(owner),
         clock_(owner.clock()),
-        patience_(clock_.at_or_after(params.reorder_ns * sim::kNanosecond)),
+        patience_(clock_.at_or_after(params.patience_ns() * sim::kNanosecond) - 1),
         silence_(params.selective() ? clock_.at_or_after(params.probe_ns * sim::kNanosecond) : 0) {}
 
   using TimerTable::armed;

@@ -14,7 +14,8 @@ void RecoveryParams::declare(sim::ParamSet& params) {
                       {8, protocol::selective::kMaxWindow}, "packets",
                       "PSNs of a QP that can be outstanding, and that a tracker covers");
   params.integer("nic.selective.reorder_ns", reorder_ns, {0, 1'000'000'000}, "ns",
-                 "how long a packet that others have overtaken is waited for before it is resent");
+                 "how long a packet that others have overtaken is waited for before it is resent; "
+                 "0 is 10000, or 100000 with nic.spray_paths; 1 suits a single path");
   params.integer("nic.selective.probe_ns", probe_ns, {0, 1'000'000'000}, "ns",
                  "silence after which the first and last outstanding packets are resent; 0: never");
   params.integer("nic.selective.trackers", trackers, {1, 65535}, "QPs",

@@ -94,7 +94,7 @@ TEST_CASE("every packet, and every pair of packets, can be lost") {
                Exchange{{kRead, 512}, {kFetchAdd, 8}, {kWriteImmediate, 513}, {kRead, 300}});
   Settings settings;
   settings.set("nic.recovery", GENERATE("go-back-n", "selective"));
-  settings.set("nic.selective.reorder_ns", "0").set("nic.selective.probe_ns", "20000");
+  settings.set("nic.selective.reorder_ns", "1").set("nic.selective.probe_ns", "20000");
   constexpr std::size_t kNone = ~std::size_t{0};
   const std::size_t packets = run_losing(settings, exchange, kNone, kNone);
   CHECK(packets >= 12);

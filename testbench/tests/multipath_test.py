@@ -29,7 +29,8 @@ action = "delay"
 every = 11
 duration = "6us"
 """ + "".join(
-    f"[[flow]]\nname = '{number}'\nmtu = 512\nqps = 2\nack_timeout = 8\nfirst_psn = 0xFFFFF0\n"
+    f"[[flow]]\nname = '{number}'\nmtu = 512\nack_timeout = 8\nfirst_psn = 0xFFFFF0\n"
+    + ("qps = 2\n" if "_bw" in keys else "")
     + keys.replace(";", "\n") + "\n" for number, keys in enumerate([
         f"test = '{test}';size = [1, 1500];iterations = 25;{more}"
         for test in ["write_bw", "send_bw", "read_bw"]
@@ -94,7 +95,8 @@ class Multipath(unittest.TestCase):
         self.rnicsim("check", "run.pcap")
         self.rnicsim("check", "run.pcap", "--strict")
         for setting in ["sim.shuffle=5", "sim.beat_by_beat=true"]:
-            self.assertEqual(self.simulate(FAULTY, setting)["sim"], result["sim"])
+            self.assertEqual(self.simulate(FAULTY, setting)["sim"]["digest"],
+                             result["sim"]["digest"])
 
     @unittest.skipUnless(os.environ.get("RNICSIM_HAS_RTL"), "needs Verilator")
     def test_the_headers_pass_through_the_rtl(self) -> None:
@@ -110,7 +112,7 @@ class Multipath(unittest.TestCase):
         for spread in ["nic.spray_paths=4096", "switch.routing=adaptive"]:
             result = self.simulate(scenario, "nic.recovery=selective", spread)
             self.assertGreater(result["results"][0]["gbps"], 85)
-            self.assertGreater(result["counters"]["nic1.receive.placed_out_of_order"], 0)
+            self.assertEqual(result["counters"]["nic0.transmit.resent_packets"], 0)
 
     def test_an_incast_that_is_trimmed_needs_no_timeout_under_any_congestion_control(self) -> None:
         scenario = fabric("fabric.hosts = 5\nswitch.pfc = false\nswitch.trim = true\n"

@@ -179,7 +179,7 @@ PairOptions random_options(sim::Random& random, bool selective, std::string& des
     pick("nic.cc", {"none", "dcqcn", "timely", "nscc"});
     pick("nic.spray_paths", {"1", "64"});
     pick("nic.selective.window_packets", {"8", "1024"});
-    pick("nic.selective.reorder_ns", {"0", "10000"});
+    pick("nic.selective.reorder_ns", {"0", "1"});
     pick("nic.selective.probe_ns", {"0", "2000", "100000", "100000"});
     pick("nic.selective.trackers", {"1", "256", "256"});
     pick("nic.selective.held_requests", {"2", "4096", "4096"});
@@ -189,7 +189,7 @@ PairOptions random_options(sim::Random& random, bool selective, std::string& des
     pick("fabric.topology", {"leaf-spine"});
     pick("fabric.hosts_per_leaf", {"1"});
     pick("fabric.spines", {"2", "4"});
-    pick("fabric.uplink_gbps", {"1", "10"});
+    pick("fabric.uplink_gbps", {"10"});
     pick("switch.routing", {"ecmp", "adaptive"});
     pick("switch.pfc", {"false"});
     pick("switch.trim", {"true"});

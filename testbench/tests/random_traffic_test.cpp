@@ -14,9 +14,7 @@ TEST_CASE("random requests each happen once and in order, or fail properly") {
 
 TEST_CASE("selective: so they do when packets are placed out of order, sprayed and trimmed") {
   RandomTrafficTotals totals;
-  const std::uint64_t first = getenv("FIRST") ? atoi(getenv("FIRST")) : 1;
-  for (std::uint64_t seed = first; seed < first + 80; ++seed)
-    totals += run_random_traffic(seed, 800, true);
+  for (std::uint64_t seed = 1; seed <= 80; ++seed) totals += run_random_traffic(seed, 800, true);
   CHECK(totals.messages > 45'000);
   CHECK(totals.placed_out_of_order > 3000);
   CHECK(totals.trimmed_packets > 300);

@@ -15,7 +15,7 @@ namespace {
 
 PairOptions selective_options() {
   PairOptions options;
-  options.settings.set("nic.recovery", "selective").set("nic.selective.reorder_ns", "0");
+  options.settings.set("nic.recovery", "selective").set("nic.selective.reorder_ns", "1");
   options.attributes.ack_timeout = 14;  // so that no test passes by going back
   return options;
 }
