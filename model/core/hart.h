@@ -63,6 +63,7 @@ class Hart {
   /// register, which only the first instruction may make, when the interrupt enables may have
   /// changed, and at wfi.
   void run(std::uint64_t limit);
+  void wake() { asleep_ = false; }
   void idle_until(std::uint64_t cycle) { counts_.cycle = cycle; }
 
   [[nodiscard]] Counts counts() const { return counts_; }

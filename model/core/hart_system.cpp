@@ -30,8 +30,11 @@ void Hart::access_outside_memory(const Instruction& i, std::uint32_t address) {
 }
 
 void Hart::read_uninitialised(std::uint32_t address) {
-  environment_.misuse(
-      fmt::format("read of uninitialised SRAM at {:#010x} ({})", address, image_.name_of(address)));
+  constexpr std::uint32_t kNearFrames = 4096;
+  std::string place =
+      address - x[kSp] < kNearFrames ? fmt::format(" (sp+{})", address - x[kSp]) : "";
+  if (image_.symbol_at(address) != nullptr) place = " (" + image_.name_of(address) + ")";
+  environment_.misuse(fmt::format("read of uninitialised SRAM at {:#010x}{}", address, place));
 }
 
 void Hart::fetch_fault() {

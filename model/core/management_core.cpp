@@ -139,6 +139,13 @@ bool ManagementCore::poke(std::uint32_t offset, std::uint32_t value) {
   return true;
 }
 
+void ManagementCore::jump_to(std::uint32_t pc) {
+  hart_.pc = pc & ~1U;
+  if (!hart_.asleep()) return;
+  hart_.wake();
+  call_at(now() + 1);
+}
+
 std::uint32_t ManagementCore::read_register(std::uint32_t offset) {
   std::uint32_t value = 0;
   if (!is_register(offset)) {

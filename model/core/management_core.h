@@ -64,6 +64,9 @@ class ManagementCore final : public Processor, private sim::Process, private Har
   /// A debugger's write, which acts like the firmware's. False where there is no register.
   bool poke(std::uint32_t offset, std::uint32_t value);
 
+  /// For a debugger: goes on at `pc`, also from wfi.
+  void jump_to(std::uint32_t pc);
+
   /// Whether it sleeps with no event left to handle.
   [[nodiscard]] bool at_rest() const;
   /// What it is doing, with a backtrace.

@@ -114,7 +114,7 @@ void FirmwareTools::poll() {
 }
 
 void FirmwareTools::finish(const std::string& error) {
-  if (gdb_ != nullptr) gdb_->finish(error.empty() ? kExitOk : kExitCheckFailed);
+  if (gdb_ != nullptr) gdb_->finish(error);
   for (const auto& log : logs_) log->finish();
 }
 

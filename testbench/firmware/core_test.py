@@ -276,8 +276,10 @@ class ReferenceTest(CoreTest):
         self.assertEqual(len(trace), counters["nic0.control.core_instructions"])
         profile = [line.split() for line in self.read("profile").splitlines()[1:]]
         self.assertEqual(sum(int(row[0]) for row in profile), counters["nic0.control.core_cycles"])
-        self.assertEqual({row[3]: int(row[2]) for row in profile},
-                         Counter(line[3].split("+")[0] for line in trace))
+        traced = Counter(line[3].split("+")[0] for line in trace)
+        for row in profile:
+            traced[row[3]] -= int(row[2])
+        self.assertEqual(set(traced.values()), {0})
         self.assertRegex(self.read("log"), r"start_dma\S+ +write DMA_CONTROL = \w+ \(BYTES=0x40")
 
     def test_the_kit_builds_and_a_scenario_or_a_sweep_chooses_the_firmware(self) -> None:

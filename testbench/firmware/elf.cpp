@@ -154,9 +154,18 @@ void load_symbols(Elf* elf, Image& image) {
   });
 }
 
+/// Not by dwarf_addrdie(), whose table seems to end at the first function that the linker dropped.
+bool find_unit(Dwarf* dwarf, std::uint32_t pc, Dwarf_Die& unit) {
+  Dwarf_CU* cu = nullptr;
+  while (dwarf_get_units(dwarf, cu, &cu, nullptr, nullptr, &unit, nullptr) == 0) {
+    if (dwarf_haspc(&unit, pc) == 1) return true;
+  }
+  return false;
+}
+
 std::string source_line(Dwarf* dwarf, std::uint32_t pc) {
   Dwarf_Die unit{};
-  if (dwarf == nullptr || dwarf_addrdie(dwarf, pc, &unit) == nullptr) return "";
+  if (!find_unit(dwarf, pc, unit)) return "";
   Dwarf_Line* line = dwarf_getsrc_die(&unit, pc);
   const char* path = dwarf_linesrc(line, nullptr, nullptr);
   int number = 0;

@@ -32,10 +32,7 @@ GdbStub::GdbStub(core::ManagementCore& core, Monitor monitor, std::uint16_t port
     if (running_) print(message + "\n");
     halt_next_ = true;
   });
-  core.on_stop.listen([this](const std::string& message) {
-    if (running_) print(message + "\n");
-    halt(kAborted);
-  });
+  core.on_stop.listen([this](const std::string& message) { last_halt(message); });
 }
 
 void GdbStub::poll() {
@@ -47,8 +44,15 @@ void GdbStub::poll() {
   }
 }
 
-void GdbStub::finish(int status) {
-  if (running_) connection_.send(fmt::format("W{:02x}", status));
+void GdbStub::last_halt(const std::string& message) {
+  if (std::exchange(ended_, true)) return;
+  if (running_) print(message + "\n");
+  halt(kAborted);
+}
+
+void GdbStub::finish(const std::string& error) {
+  if (!error.empty()) last_halt(error);
+  if (running_) connection_.send(error.empty() ? "W00" : "W01");
   connection_.hang_up();
 }
 
@@ -91,7 +95,9 @@ void GdbStub::halt(const std::string& reason) {
     }
     if (kind == 'k' || packet->starts_with("vKill")) {
       if (kind != 'k') connection_.send("OK");
-      throw core::FirmwareStopped("gdb killed the firmware");
+      connection_.hang_up();
+      if (!ended_) throw core::FirmwareStopped("gdb killed the firmware");
+      return;
     }
     try {
       connection_.send(kind == '?' ? reason : answer(*packet));

@@ -27,8 +27,8 @@ class GdbStub final : private core::HartObserver {
   void wait_for_debugger() { connection_.wait_for_debugger(); }
   /// Call it often, so that Ctrl-C reaches a core that sleeps.
   void poll();
-  /// Tells gdb that the program has ended.
-  void finish(int status);
+  /// Tells gdb that the run has ended. If that is with an `error`, gdb first gets a last look.
+  void finish(const std::string& error);
 
  private:
   struct Watchpoint {
@@ -42,6 +42,7 @@ class GdbStub final : private core::HartObserver {
   void before_instruction() override;
   [[nodiscard]] std::optional<std::string> watchpoint_hit() const;
   void print(const std::string& text);
+  void last_halt(const std::string& message);
   /// Serves gdb until it lets the core go on. `reason` is a stop reply.
   void halt(const std::string& reason);
   std::string answer(std::string_view packet);
@@ -53,6 +54,7 @@ class GdbStub final : private core::HartObserver {
   std::set<std::uint32_t> breakpoints_;
   std::vector<Watchpoint> watchpoints_;
   bool halt_next_ = true;
+  bool ended_ = false;
   bool running_ = false;  // gdb waits for a stop reply
 };
 

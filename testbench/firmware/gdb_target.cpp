@@ -104,10 +104,11 @@ std::string read_register(const core::Hart& hart, std::uint32_t number) {
   return value ? word_to_hex(*value) : kError;
 }
 
-bool write_register(core::Hart& hart, std::uint32_t number, std::uint32_t value) {
+bool write_register(ManagementCore& core, std::uint32_t number, std::uint32_t value) {
+  core::Hart& hart = core.hart();
   if (number > kPc) return hart.csrs.write(number - kFirstCsr, value, hart.counts());
   if (number == kPc) {
-    hart.pc = value & ~1U;
+    core.jump_to(value);
   } else if (number != 0) {
     hart.x[number] = value;
   }
@@ -153,7 +154,7 @@ std::string answer_about_target(ManagementCore& core, std::string_view packet) {
   if (take(packet, "p")) return read_register(core.hart(), take_hex(packet));
   if (take(packet, "P")) {
     const std::uint32_t number = take_hex(packet);
-    return write_register(core.hart(), number, word_from(from_hex(packet))) ? "OK" : kError;
+    return write_register(core, number, word_from(from_hex(packet))) ? "OK" : kError;
   }
   const bool writes = take(packet, "M");
   if (!writes && !take(packet, "m")) return "";

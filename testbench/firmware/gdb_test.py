@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+from collections.abc import Sequence
 
 import harness
 from harness import SHORT, TIMEOUT_S
@@ -25,8 +26,9 @@ class GdbTest(harness.FirmwareTest):
                 return found
         self.fail(f"{process.args} ended without '{pattern}'")
 
-    def simulate(self, firmware: str, *flags: str) -> "subprocess.Popen[str]":
-        simulator = self.start(self.program, *SHORT, "--firmware", firmware, "--gdb", "0",
+    def simulate(self, firmware: str, *flags: str,
+                 test: Sequence[str] = SHORT) -> "subprocess.Popen[str]":
+        simulator = self.start(self.program, *test, "--firmware", firmware, "--gdb", "0",
                                "--json", "out.json", *flags)
         self.port = self.read_until(simulator, r"target remote 127\.0\.0\.1:(\d+)")[1]
         return simulator
@@ -52,7 +54,7 @@ class GdbTest(harness.FirmwareTest):
         said = self.session(
             "break rnic_create_qp", "continue", "print/x fw->in.create_qp",
             "print/x RNIC_OP_CREATE_QP + 0", "backtrace", "monitor time", "shell sleep 0.1",
-            "x/8192xw 0x40000000", "monitor registers", "monitor time", "step", "stepi", "finish",
+            "x/8192xw 0x40000000", "monitor registers", "monitor time", "step", "step", "stepi", "finish",
             "delete", "break rnic_modify_qp", "ignore 2 2", "continue", "monitor qp", "monitor cq",
             "monitor caches", "monitor qp 999", "monitor qp x", "delete", "continue")
         opcode = re.search(r"\$2 = (\w+)", said)
@@ -77,7 +79,7 @@ class GdbTest(harness.FirmwareTest):
             int twice(int x) { return 2 * x; }
             int main(void) {
               seen = 41;
-              int sum = given + twice(seen);
+              int sum = given; sum += twice(seen);
               printf("sum %d\n", sum);
               RNIC_REGISTER(RNIC_CORE_KHZ) = 0;
               RNIC_WRITE_CSR(mscratch, 0x1234);
@@ -103,14 +105,23 @@ class GdbTest(harness.FirmwareTest):
         self.assertIn("nic0 uart: sum 1006", simulator.communicate(timeout=TIMEOUT_S)[0])
 
     def test_ctrl_c_reaches_a_sleeping_core_and_kill_ends_the_run(self) -> None:
-        simulator = self.simulate("reference", "--firmware-nic", "1", "-a", "-n", "2000")
-        gdb = self.gdb("continue", "monitor backtrace", "monitor qp", "kill")
+        simulator = self.simulate("reference", "--firmware-nic", "1",
+                                  test=["perftest", "write_bw", "-a", "-n", "2000"])
+        gdb = self.gdb("continue", "monitor backtrace", "monitor qp", "print rnic_read(0, 0x2004) > 0",
+                       "kill")
         self.read_until(simulator, r"^ *2 +2000 ")
         gdb.send_signal(signal.SIGINT)
         self.assert_in_order(gdb.communicate(timeout=TIMEOUT_S)[0], "SIGINT",
-                             "nic1 firmware.*asleep in wfi", "RC RT[RS]")
+                             "nic1 firmware.*asleep in wfi", "RC RT[RS]", r"\$1 = 1")
         self.assertIn("gdb killed", simulator.communicate(timeout=TIMEOUT_S)[0])
         self.assertEqual(simulator.returncode, 1)
+
+    def test_a_run_that_fails_stops_in_gdb_first(self) -> None:
+        simulator = self.simulate(self.compile("int main(void) { for (;;); }"),
+                                  "--set", "sim.watchdog_us=200")
+        self.assert_in_order(self.session("continue", "backtrace", "kill"),
+                             "stall", "SIGABRT", r"#0 .*main \(\)")
+        self.assertIn("stall", simulator.communicate(timeout=TIMEOUT_S)[0])
 
     def test_the_run_goes_on_when_gdb_leaves_and_a_signal_ends_the_wait(self) -> None:
         simulator = self.simulate("reference")

@@ -13,6 +13,9 @@ GCC = "riscv64-unknown-elf-gcc"
 RUNTIME = "model/firmware/riscv"
 TIMEOUT_S = 120
 SHORT = ["perftest", "write_bw", "-s", "4096", "-n", "20"]
+BARE_SCRIPT = """ENTRY(_start)
+SECTIONS { .text 0x10000000 : { *(.text) } .data 0x20000000 : { *(.data) *(.bss) } }
+"""
 HEADERS = """#include <stdio.h>
 #include <stdlib.h>
 #include "model/firmware/firmware.h"
@@ -62,8 +65,7 @@ class FirmwareTest(unittest.TestCase):
     def assemble(self, text: str, *flags: str) -> str:
         """A program without the run-time support, which starts at the start of the ROM."""
         self.call(GCC, "-march=rv32imc", "-mabi=ilp32", "-misa-spec=2.2", "-nostdlib",
-                  "-Wl,-N,--no-relax,--no-warn-rwx-segments", "-Ttext=0x10000000",
-                  "-Tdata=0x20000000", *flags, "-o", "bare.elf",
+                  "-Wl,--no-relax", "-T", self.write("bare.ld", BARE_SCRIPT), *flags, "-o", "bare.elf",
                   self.write("bare.S", f".globl _start\n_start:\n{text}\n"))
         return "bare.elf"
 

@@ -80,10 +80,10 @@ class Generator:
         op, reach = self.rng.choice([
             (f"{self.pick(BRANCHES)} {self.register()}, {self.register()}, 1T", 4000),
             (f"{self.pick('beq bne')} {self.register()}, zero, 1T", 240),
-            (self.rng.choice([f"jal {link}, 1T", "j 1T", "jal 1T"]), 2000),
+            (self.rng.choice([f"jal {link}, 1T", "j 1T", ".option rvc; c.jal 1T"]), 2000),
             (f"la {base}, 1T + {self.rng.randrange(2) - offset}; jalr {link}, {offset}({base})", 8),
             (f"la {base}, 1T; {self.pick('jr jalr')} {base}", 8)])
-        gap = f".skip {2 * self.rng.randrange(self.rng.choice([4, 4, reach // 2]))}"
+        gap = f".skip {2 * self.rng.randrange(1, self.rng.choice([4, 4, reach // 2]))}"
         if self.rng.random() < 0.5:
             return f"{op.replace('T', 'f')}; {self.arithmetic()}; j 1f; {gap}; 1:"
         return f"j 2f; 1: j 3f; {gap}; 2: {op.replace('T', 'b')}; {self.arithmetic()}; 3:"
@@ -107,7 +107,8 @@ class QemuTest(harness.FirmwareTest):
                  [int(word, 16) for word in re.findall(r"x\d+/\w+ +(\w+)", dump)])
                 for dump in dumps]
 
-    def core_states(self, elf: str, mnemonics: set[str]) -> list[State]:
+    def core_states(self, elf: str, seen: dict[str, str]) -> list[State]:
+        """Adds the bits and the mnemonic of each instruction to `seen`."""
         self.rnicsim(*harness.SHORT, "--firmware", "./" + elf, "--firmware-trace", "trace",
                      "--set", "nic.control.mistakes_fail=false", status=1)
         states, registers = [], [0] * 32
@@ -116,33 +117,32 @@ class QemuTest(harness.FirmwareTest):
             states.append((int(pc, 16), registers.copy()))
             if bits == "trap":
                 return states
-            mnemonics.add(mnemonic)
+            seen[bits] = mnemonic
             if written := re.search(r"; (\w+)=(\w+)", line):
                 registers[NAMES.index(written[1])] = int(written[2], 16)
         return states
 
     def test_random_programs(self) -> None:
         self.require("qemu-riscv32")
-        mnemonics: set[str] = set()
-        compressed = set()
+        seen: dict[str, str] = {}
         compared = 0
         for seed in range(int(os.environ.get("RNICSIM_PROGRAMS", 8))):
             elf = self.assemble(Generator(seed).program())
-            expected, found = self.qemu_states(elf), self.core_states(elf, mnemonics)
+            expected, found = self.qemu_states(elf), self.core_states(elf, seen)
             # Linux starts a program with a stack pointer, which the first instruction replaces.
             expected[0][1][2] = 0
             for number, (theirs, ours) in enumerate(zip(expected, found)):
                 self.assertEqual(ours, theirs, f"seed {seed}, instruction {number}")
             self.assertEqual(len(found), len(expected), f"seed {seed}")
             compared += len(found)
-            executed = {pc for pc, _ in found}
-            listing = self.call("riscv64-unknown-elf-objdump", "-d", "-M", "no-aliases", elf)
-            compressed |= {name for pc, name in re.findall(r"(\w+):\t[^\t]+\tc\.(\w+)", listing)
-                           if int(pc, 16) in executed}
         print(f"{compared} instructions compared")
         every = f"{REGISTER_OPS} {IMMEDIATE_OPS} {SHIFTS} {BRANCHES} lui auipc jal jalr fence"
-        self.assertEqual(mnemonics, {*every.split(), *ACCESSES})
-        self.assertEqual(set(COMPRESSED.split()) - compressed, set())
+        self.assertEqual(set(seen.values()), {*every.split(), *ACCESSES})
+        (self.folder / "short").write_bytes(
+            b"".join(int(bits, 16).to_bytes(2, "little") for bits in seen if len(bits) == 4))
+        listing = self.call("riscv64-unknown-elf-objdump", "-D", "-b", "binary", "-m", "riscv:rv32",
+                            "-M", "no-aliases", "short")
+        self.assertLessEqual(set(COMPRESSED.split()), set(re.findall(r"\tc\.(\w+)", listing)))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ ENTRY(_start)
 
 SECTIONS {
   .text : { KEEP(*(.text.start)) *(.text .text.*) } > rom
-  .rodata : ALIGN(8) {
+  .rodata (READONLY) : ALIGN(8) {
     PROVIDE(__preinit_array_start = .);
     KEEP(*(.preinit_array))
     PROVIDE(__preinit_array_end = .);
