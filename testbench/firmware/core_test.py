@@ -266,7 +266,8 @@ class ReferenceTest(CoreTest):
                 self.assertNotIn("nic1.control.core_instructions", builtin["counters"])
 
     def test_the_digest_depends_on_no_tool_or_order(self) -> None:
-        logs = ["--firmware-trace", "trace", "--firmware-profile", "profile", "--register-log", "log"]
+        logs = ["--firmware-trace", "trace", "--firmware-profile", "profile",
+                "--register-log", "log"]
         runs = [self.result(*SHORT, *REFERENCE, *flags) for flags in (
             [], ["--set", "sim.shuffle=5"], ["--set", "sim.lookahead_us=0"], logs)]
         self.assertEqual(len({run["sim"]["digest"] for run in runs}), 1)

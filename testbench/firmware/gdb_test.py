@@ -54,9 +54,9 @@ class GdbTest(harness.FirmwareTest):
         said = self.session(
             "break rnic_create_qp", "continue", "print/x fw->in.create_qp",
             "print/x RNIC_OP_CREATE_QP + 0", "backtrace", "monitor time", "shell sleep 0.1",
-            "x/8192xw 0x40000000", "monitor registers", "monitor time", "step", "step", "stepi", "finish",
-            "delete", "break rnic_modify_qp", "ignore 2 2", "continue", "monitor qp", "monitor cq",
-            "monitor caches", "monitor qp 999", "monitor qp x", "delete", "continue")
+            "x/8192xw 0x40000000", "monitor registers", "monitor time", "step", "step", "stepi",
+            "finish", "delete", "break rnic_modify_qp", "ignore 2 2", "continue", "monitor qp",
+            "monitor cq", "monitor caches", "monitor qp 999", "monitor qp x", "delete", "continue")
         opcode = re.search(r"\$2 = (\w+)", said)
         assert opcode is not None, said
         self.assert_in_order(
@@ -101,14 +101,14 @@ class GdbTest(harness.FirmwareTest):
             said, "Old value = 0\nNew value = 41", "Value = 1000", r"Breakpoint \d, twice \(x=41\)",
             "New value = 115", "Cannot access memory at address 0x8", r"= 42\n",
             "write to a read-only register", "SIGTRAP", "status 7", "SIGABRT", "= 0x1234", "= 2\n",
-            "in rnic_trap", r"in main \(\) at test.c:9", "exited with code 01")
+            "in rnic_trap", r"main \(\) at test.c:9", "exited with code 01")
         self.assertIn("nic0 uart: sum 1006", simulator.communicate(timeout=TIMEOUT_S)[0])
 
     def test_ctrl_c_reaches_a_sleeping_core_and_kill_ends_the_run(self) -> None:
         simulator = self.simulate("reference", "--firmware-nic", "1",
                                   test=["perftest", "write_bw", "-a", "-n", "2000"])
-        gdb = self.gdb("continue", "monitor backtrace", "monitor qp", "print rnic_read(0, 0x2004) > 0",
-                       "kill")
+        gdb = self.gdb("continue", "monitor backtrace", "monitor qp",
+                       "print rnic_read(0, 0x2004) > 0", "kill")
         self.read_until(simulator, r"^ *2 +2000 ")
         gdb.send_signal(signal.SIGINT)
         self.assert_in_order(gdb.communicate(timeout=TIMEOUT_S)[0], "SIGINT",

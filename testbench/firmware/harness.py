@@ -65,8 +65,8 @@ class FirmwareTest(unittest.TestCase):
     def assemble(self, text: str, *flags: str) -> str:
         """A program without the run-time support, which starts at the start of the ROM."""
         self.call(GCC, "-march=rv32imc", "-mabi=ilp32", "-misa-spec=2.2", "-nostdlib",
-                  "-Wl,--no-relax", "-T", self.write("bare.ld", BARE_SCRIPT), *flags, "-o", "bare.elf",
-                  self.write("bare.S", f".globl _start\n_start:\n{text}\n"))
+                  "-Wl,--no-relax", "-T", self.write("bare.ld", BARE_SCRIPT), *flags,
+                  "-o", "bare.elf", self.write("bare.S", f".globl _start\n_start:\n{text}\n"))
         return "bare.elf"
 
     def compile(self, text: str, with_reference: bool = False) -> str:

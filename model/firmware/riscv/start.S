@@ -1,5 +1,6 @@
 /* From reset to main(), and from a trap to rnic_trap(). */
   .option norelax /* the debug information would keep the sizes from before relaxation */
+  .cfi_sections .debug_frame
   .section .text.start, "ax"
   .globl _start
   .type _start, @function
