@@ -1,0 +1,1 @@
+rnicsim_folder(exec USES rnicsim_host PRIVATE fmt::fmt)
