@@ -40,6 +40,7 @@ endfunction()
 install(TARGETS rnicsim RUNTIME DESTINATION "${own_folder}")
 if(TARGET rnicsim_preload)
   install(TARGETS rnicsim_preload LIBRARY DESTINATION "${own_folder}")
+  install(DIRECTORY "${PROJECT_BINARY_DIR}/rnicsim-sysfs" DESTINATION "${own_folder}")
 endif()
 install(DIRECTORY "${PROJECT_BINARY_DIR}/verilated" DESTINATION "${own_folder}" OPTIONAL
         FILES_MATCHING PATTERN "*.so" PATTERN "*.o" PATTERN "*.work" EXCLUDE)

@@ -12,7 +12,13 @@ target_link_libraries(rnicsim_app PUBLIC rnicsim_analysis PRIVATE rnicsim_report
 file(GLOB insight_sources insight*.cpp)
 set_source_files_properties(${insight_sources} PROPERTIES COMPILE_OPTIONS -O0)
 
+target_link_libraries(rnicsim_app PRIVATE rnicsim_exec rnicsim_verbs)
+set_source_files_properties(exec.cpp exec_guests.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
 add_executable(rnicsim main.cpp)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_dependencies(rnicsim rnicsim_preload)
+endif()
 target_link_libraries(rnicsim PRIVATE rnicsim_app rnicsim_own_main)
 set_target_properties(rnicsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 rnicsim_warnings(rnicsim)

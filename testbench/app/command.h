@@ -37,6 +37,8 @@ struct Command {
   /// Returns the exit status, and throws sim::InputError for status 2. It keeps alive whatever the
   /// flags write to.
   std::function<int()> run;
+  /// If set, it gets the words after the first "--", which are not parsed.
+  std::vector<std::string>* rest = nullptr;
 
   void add(Flag flag, const std::string& group = "Options");
 };

@@ -53,6 +53,15 @@ void check_command_name(CLI::App& app, const std::string& word) {
                    "' (see `rnicsim --help`)");
 }
 
+/// Returns how many words are left to parse.
+int set_rest_aside(const std::vector<Command>& commands, int argc, const char* const* argv) {
+  const auto command = std::ranges::find(commands, argv[1], &Command::name);
+  const char* const* dashes = std::find(argv, argv + argc, std::string_view("--"));
+  if (command == commands.end() || command->rest == nullptr || dashes == argv + argc) return argc;
+  command->rest->assign(dashes + 1, argv + argc);
+  return static_cast<int>(dashes - argv);
+}
+
 std::string usage_error(const CLI::App& app, const CLI::ParseError& error) {
   const std::vector<CLI::App*> chosen = app.get_subcommands();
   const CLI::App& command = chosen.empty() ? app : *chosen.front();
@@ -92,7 +101,7 @@ int run_command_line(const std::vector<Command>& commands, int argc, const char*
   if (argc < 2) throw InputError("a command is needed\n\n" + app.help());
   check_command_name(app, argv[1]);
   try {
-    app.parse(argc, argv);
+    app.parse(set_rest_aside(commands, argc, argv), argv);
   } catch (const CLI::CallForHelp&) {
     print(app.help());
     return kExitOk;

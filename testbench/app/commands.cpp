@@ -4,6 +4,7 @@ namespace rnicsim::app {
 
 Command perftest_command();
 Command run_command();
+Command exec_command();
 Command sweep_command();
 Command list_command();
 Command params_command();
@@ -19,6 +20,7 @@ std::vector<Command> all_commands() {
   return {
       perftest_command(),      //
       run_command(),           //
+      exec_command(),          //
       sweep_command(),         //
       list_command(),          //
       params_command(),        //

@@ -19,11 +19,6 @@ using sim::InputError;
 using testbench::Scenario;
 using testbench::System;
 
-struct Outcome {
-  bool complete = true;  ///< false if a signal stopped the run
-  std::string error;     ///< empty if all held
-};
-
 /// Prints the warnings from number `first` on, and returns how many there are.
 std::size_t warn(const System& system, std::size_t first) {
   const std::vector<std::string>& warnings = system.warnings();
@@ -42,8 +37,7 @@ void warn_of_idle_faults(const System& system) {
 }
 
 /// Runs the system, and prints each result as it comes.
-Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, FirmwareTools& firmware,
-              std::FILE* console) {
+Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, FirmwareTools& firmware, std::FILE* console, Guests* guests) {
   ProgressBar bar;
   const auto keep_going = [&] {
     if (const std::string news = tables.news(false); !news.empty()) {
@@ -56,6 +50,7 @@ Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, FirmwareTool
     return stop_signal() == 0;
   };
   try {
+    if (guests != nullptr) return guests->run(system, console, [&] { firmware.poll(); });
     if (system.run(keep_going)) return {};
     return {false, fmt::format("interrupted at {:.3f} us of simulated time",
                                static_cast<double>(system.wheel().now()) / sim::kMicrosecond)};
@@ -86,14 +81,15 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
   ResultTables tables(scenario, system.workload(), style);
   const std::size_t warned = warn(system, 0);
   print(tables.opening(), console);
-  const Outcome outcome = watch(system, tables, rtl, firmware, console);
+  const Outcome outcome = watch(system, tables, rtl, firmware, console, request.guests);
   rtl.finish();
 
   // Files first: they must not be lost to a console that has gone away.
   firmware.finish(outcome.error);
   insights.finish(scenario, system, outcome.error);
-  const std::string json =
+  std::string json =
       request.json.empty() ? "" : json_result(scenario, system, outcome.error, insights.findings());
+  if (request.guests != nullptr && !json.empty()) json = request.guests->extend(json);
   if (!json_path.empty()) sim::OutputFile(json_path).write_and_commit(json);
   const std::vector<std::string> files = outputs.keep(outcome.complete);
 
@@ -106,7 +102,7 @@ int simulate(const Scenario& scenario, const Request& request, ResultTables::Sty
     return kExitOk;
   }
   complain(outcome.error);
-  return outcome.complete ? kExitCheckFailed : kExitSignal + stop_signal();
+  return outcome.complete ? outcome.status : kExitSignal + stop_signal();
 }
 
 }  // namespace

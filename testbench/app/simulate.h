@@ -6,6 +6,7 @@
 
 #include "testbench/app/command.h"
 #include "testbench/app/firmware_tools.h"
+#include "testbench/app/guests.h"
 #include "testbench/app/insights.h"
 #include "testbench/app/tables.h"
 
@@ -21,6 +22,7 @@ struct Request {
   std::string json;
   std::string record;  ///< "MODULE=FILE"
   bool diagnosis = true;
+  Guests* guests = nullptr;
   InsightRequest insights;
   FirmwareRequest firmware;
 };

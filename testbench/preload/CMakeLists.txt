@@ -5,6 +5,7 @@ add_library(rnicsim_preload SHARED ${sources})
 target_compile_features(rnicsim_preload PRIVATE cxx_std_20)
 target_include_directories(rnicsim_preload PRIVATE "${PROJECT_SOURCE_DIR}" "${RNICSIM_GENERATED_DIR}")
 target_compile_options(rnicsim_preload PRIVATE -ftls-model=initial-exec)
+target_link_libraries(rnicsim_preload PRIVATE rnicsim_libverbs)
 target_link_options(rnicsim_preload PRIVATE -Wl,-z,now -Wl,-z,defs)
 set_target_properties(rnicsim_preload PROPERTIES
                       OUTPUT_NAME rnicsim-preload

@@ -13,6 +13,7 @@ struct Overrides {
   std::vector<std::string> assignments;  ///< "KEY=VALUE"
   std::optional<std::uint64_t> seed;
   bool check = true;  ///< sim.check, unless a file or an assignment sets it
+  bool needs_flows = true;
 };
 
 }  // namespace rnicsim::testbench

@@ -247,7 +247,9 @@ Scenario build_scenario(const ScenarioFile& file, const Overrides& overrides) {
 
   const std::optional<Topology> graph = scenario.settings.topology();
   const Topology* topology = graph ? &*graph : nullptr;
-  scenario.flows = read_flows(document, scenario.settings, topology);
+  if (overrides.needs_flows || !document.lists.at("flow").empty()) {
+    scenario.flows = read_flows(document, scenario.settings, topology);
+  }
   for (const FlowSpec& flow : scenario.flows) {
     if (flow.traffic.trace) scenario.files.push_back(flow.traffic.trace->path);
   }

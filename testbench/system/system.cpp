@@ -113,6 +113,7 @@ struct System::Parts {
 
   std::vector<const sim::Counter*> packets_received;
   std::vector<const sim::Counter*> useful_work;
+  std::function<std::uint64_t()> other_work;
   std::optional<sim::Cycle> last_flow_end;
 };
 
@@ -222,7 +223,7 @@ void System::Parts::watch(unsigned index, std::span<sim::Block* const> blocks) {
 
 // Packets do not count: a QP that resends for ever delivers plenty.
 std::uint64_t System::Parts::progress() const {
-  std::uint64_t sum = workload->progress().activity;
+  std::uint64_t sum = workload->progress().activity + (other_work ? other_work() : 0);
   for (const sim::Counter* counter : useful_work) sum += counter->value();
   return sum;
 }
@@ -263,6 +264,10 @@ const ScriptedFault& System::add_fault(const FaultSpec& spec) { return parts_->f
 
 void System::sample_with(std::function<sim::Time()> sampler) {
   parts_->supervisor.sampler = std::move(sampler);
+}
+
+void System::count_as_progress(std::function<std::uint64_t()> work) {
+  parts_->other_work = std::move(work);
 }
 
 bool System::run_until_idle(const KeepGoing& keep_going) {

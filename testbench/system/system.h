@@ -77,6 +77,8 @@ class System {
   /// to be called again. It may be called sooner, as after sim::Wheel::stop(). It keeps no run
   /// alive.
   void sample_with(std::function<sim::Time()> sampler);
+  /// For other code on the hosts: the watchdog takes any change in `work` for progress.
+  void count_as_progress(std::function<std::uint64_t()> work);
 
   /// Simulates until nothing is left to do: the flows, and any other code on the hosts' cores.
   /// Returns false if `keep_going` stopped it first. Throws sim::CheckFailure for a failed check,

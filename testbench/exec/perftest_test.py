@@ -1,0 +1,108 @@
+"""Debian's own verbs programs under `rnicsim exec`, and DMA on a program's memory."""
+
+import itertools
+import json
+import re
+import unittest
+from typing import Sequence
+
+from exec_rig import GUEST, PROGRAM, ExecTest, Run
+
+PROFILE = ["--profile", "cx5-100g"]
+OPERATIONS = ["write", "read", "send", "atomic"]
+
+
+class PairTest(ExecTest):
+    def pair(self, line: str, server: str = "127.0.0.1", flags: Sequence[str] = PROFILE) -> Run:
+        return self.exec(line.split(), [*line.split(), server], flags=flags)
+
+    def row(self, run: Run) -> list[float]:
+        """The last result that a perftest client has printed."""
+        rows = [line for line in run.lines(1) if re.fullmatch(r"(\s+[\d.]+){5,}\s*", line)]
+        self.assertTrue(rows, run.text)
+        return [float(word) for word in rows[-1].split()]
+
+
+class Memory(ExecTest):
+    def test_dma_reaches_any_memory_at_its_own_time(self) -> None:
+        self.assert_figures(self.exec([GUEST, "dma"]).figures(), {"mixed": 2000}, delta=1)
+
+
+class Pingpong(PairTest):
+    def test_each_transport(self) -> None:
+        for kind, mode in itertools.product(["rc", "uc", "ud", "srq"], ["", "-e"]):
+            with self.subTest(kind=kind, mode=mode):
+                run = self.pair(f"ibv_{kind}_pingpong -g 0 -s 1024 -n 50 -c {mode}")
+                self.assertRegex("\n".join(run.lines(1)), r"\n50 iters in ")
+                self.assertNotIn("invalid data", run.text)
+                self.assertGreaterEqual(run.json["sim"]["data_packets"], 100)
+
+
+class Perftest(PairTest):
+    def built_in(self, test: str, flags: str) -> dict[str, float]:
+        words = [PROGRAM, "perftest", test, *flags.split(), *PROFILE, "--json", "-"]
+        result = json.loads(self.call(words).stdout)["results"][0]
+        return {"mpps": result["mpps"], "latency": result["latency_us"]["p50"]}
+
+    def test_bandwidth_is_that_of_the_built_in_workload(self) -> None:
+        cases = [(name, "-n 1000" if name == "atomic" else "-n 200") for name in OPERATIONS]
+        cases += [("write", "-s 64 -n 2000"), ("write", "-s 4096 -n 300 -q 4"),
+                  ("write", "-n 200 -b"), ("read", "-n 200 -e")]
+        for name, flags in cases:
+            with self.subTest(name=name, flags=flags):
+                mpps = self.row(self.pair(f"ib_{name}_bw {flags}"))[4]
+                self.assertAlmostEqual(mpps / self.built_in(f"{name}_bw", flags)["mpps"], 1,
+                                       delta=0.03)
+
+    def test_latency_is_that_of_the_built_in_workload(self) -> None:
+        cases = [(name, "-n 200") for name in OPERATIONS]
+        for name, flags in [*cases, ("write", "-n 50 -s 65536"), ("send", "-n 200 -e")]:
+            with self.subTest(name=name, flags=flags):
+                typical = self.row(self.pair(f"ib_{name}_lat {flags}"))[4]
+                self.assertAlmostEqual(typical / self.built_in(f"{name}_lat", flags)["latency"], 1,
+                                       delta=0.03)
+
+    def test_variants(self) -> None:
+        lines = [f"ib_{name}_{kind} -R" for name in OPERATIONS for kind in ["bw", "lat"]]
+        lines += [f"ib_{name}_bw {flag}" for name in OPERATIONS for flag in ["-q 3", "-b"]]
+        lines += [f"ib_{name}_{kind} -e" for name in OPERATIONS[1:] for kind in ["bw", "lat"]]
+        for line in lines:
+            with self.subTest(line=line):
+                run = self.pair(f"{line} -n 20", "192.0.2.1")
+                self.assertGreater(self.row(run)[4], 0)
+                self.assertGreaterEqual(run.json["sim"]["data_packets"], 20)
+
+    def test_runs_repeat_exactly(self) -> None:
+        for line in ["ib_write_lat -n 100", "ib_send_bw -R -b -n 50"]:
+            first = self.pair(line)
+            again = self.pair(line)
+            self.assertEqual(first.text, again.text)
+            self.assertEqual(first.json, again.json)
+
+    def test_a_scenario_gives_the_fabric_and_the_faults(self) -> None:
+        (self.folder / "lossy.toml").write_text(
+            "format = 1\n[settings]\nfabric.hosts = 4\n"
+            "[[fault]]\naction = 'drop'\noperation = 'write'\nnth = 5\nfrom = 3\n")
+        line = "ib_write_bw -n 20".split()
+        run = self.exec(line, line, [*line, "host0"], [*line, "host1"], flags=[
+            "--scenario", "lossy.toml", "--pcap", "a.pcap", "--timeline", "a.json"])
+        self.assertEqual(run.json["faults"][0]["fired"], 1)
+        self.assertEqual([p["status"] for p in run.json["programs"]], [0] * 4)
+        self.call([PROGRAM, "check", "a.pcap"])
+        self.assertIn("nic3", (self.folder / "a.json").read_text())
+
+
+class Qperf(ExecTest):
+    def test_rc_and_ud(self) -> None:
+        tests = ["rc_bw", "rc_bi_bw", "rc_lat", "rc_rdma_read_bw", "rc_rdma_read_lat",
+                 "rc_rdma_write_bw", "rc_rdma_write_lat", "rc_rdma_write_poll_lat",
+                 "rc_compare_swap_mr", "rc_fetch_add_mr", "ver_rc_compare_swap",
+                 "ver_rc_fetch_add", "ud_bw", "ud_bi_bw", "ud_lat"]
+        run = self.exec(["qperf"], ["qperf", "host0", "-cm1", *tests, "quit"],
+                        flags=["--alarm-scale", "2000"])
+        for test in tests:
+            self.assertIn(f"{test}:", run.lines(1))
+
+
+if __name__ == "__main__":
+    unittest.main()
