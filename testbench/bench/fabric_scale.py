@@ -57,9 +57,12 @@ def measure_permutation(program: str, hosts: int, messages: int, flags: list[str
     radix = max(2, int((hosts + 0.5) ** (1 / 3)))
     lines = ['format = 1', 'counters = ["fabric.packet_hops"]', '[settings]', 'switch.ecn = false',
              'fabric.topology = "clos"', f'fabric.hosts = {hosts}',
-             f'fabric.hosts_per_leaf = {radix}', f'fabric.leaves_per_pod = {radix}',
-             '[[flow]]', 'test = "permutation"', f'stride = {hosts // 2}',
-             f'iterations = {messages}', 'outstanding = 4']
+             f'fabric.hosts_per_leaf = {radix}', f'fabric.leaves_per_pod = {radix}']
+    # Plain flows store nothing that they receive, so the long run touches no more memory.
+    for host in range(hosts):
+        lines += ['[[flow]]', f'name = "f{host}"', 'test = "write_bw"', f'client = {host}',
+                  f'server = {(host + hosts // 2) % hosts}', f'iterations = {messages}',
+                  'tx_depth = 4']
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "permutation.toml"
         path.write_text("\n".join(lines))

@@ -99,8 +99,9 @@ class Pairs(GroupTest):
                              [f"incast.{host}-2" for host in (0, 1, 3, 4)])
 
     def test_a_slow_sender_lowers_the_fairness(self) -> None:
-        result = self.run_json(self.scenario(3, "[[flow]]\ntest = 'incast'\niterations = 20\n"
-                                             "[[hosts]]\nnumbers = 1\nlink.gbps = 25"))["results"][0]
+        scenario = self.scenario(3, "[[flow]]\ntest = 'incast'\niterations = 20\n"
+                                    "[[hosts]]\nnumbers = 1\nlink.gbps = 25")
+        result = self.run_json(scenario)["results"][0]
         slow, fast = (part["gbps"] for part in result["parts"])
         self.assertGreater(fast, 2 * slow)
         self.assertAlmostEqual(result["fairness"], (slow + fast) ** 2 / 2 / (slow ** 2 + fast ** 2))
@@ -117,7 +118,8 @@ class Pairs(GroupTest):
 
 class Collectives(GroupTest):
     def test_large_ones_come_near_the_link_rate(self) -> None:
-        for test, on_link, share in (("ring_allreduce", 2 * 7 / 8, 0.93), ("all_to_all", 7 / 8, 0.9),
+        for test, on_link, share in (("ring_allreduce", 2 * 7 / 8, 0.93),
+                                     ("all_to_all", 7 / 8, 0.9),
                                      ("tree_allreduce", 2 * 7 / 8, 0.7)):
             result = self.one(8, test, size="1MiB", chunk_size="16K")
             self.assertAlmostEqual(result["algbw_gbps"], 8 * 2 ** 20 / result["time_us"] / 1000)
@@ -192,7 +194,7 @@ class LikeAnyFlow(GroupTest):
     def test_the_console_the_report_and_the_series_name_them(self) -> None:
         console = self.rnicsim("run", self.scenario(5, EVERY_KIND), "--report", "r.html",
                                "--series", "s.csv").stdout
-        for text in ("incast: 4 hosts -> host0", "busbw[Gb/sec]", "Within budget[%]", "Analysis of"):
+        for text in "incast: 4 hosts -> host0", "busbw[Gb/sec]", "Within budget[%]", "Analysis of":
             self.assertIn(text, console)
         for name in ("incast.3-0", "tree_allreduce", "nvme_of.writes"):
             self.assertIn(name, (self.folder / "r.html").read_text())
@@ -248,6 +250,8 @@ class LikeAnyFlow(GroupTest):
             message = self.rnicsim("run", scenario, status=2).stderr
             self.assertIn(f"s.toml:6: {key.split()[0]}: ", message)
             self.assertIn(cause, message)
+        misspelt = self.scenario(4, "[[flow]]\nhosts = '0-3'\ntest = 'ring_alreduce'")
+        self.assertIn("nearest is 'ring_allreduce'", self.rnicsim("run", misspelt, status=2).stderr)
         self.assertIn("which a scenario runs", self.rnicsim("perftest", "incast", status=2).stderr)
 
 

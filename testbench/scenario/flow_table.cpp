@@ -160,6 +160,11 @@ std::vector<std::string> flow_keys() {
 
 FlowSpec read_flow(const Table& table, const std::vector<FlowSpec>& earlier, std::uint32_t hosts) {
   const bool group = hosts != 0 && is_group(table);
+  if (!group) {
+    // A misspelt test is the likelier mistake.
+    if (const Entry* test = table.find("test")) test->read(to_test, test->single());
+    refuse_group_keys(table);
+  }
   const std::shared_ptr<const Trace> trace = group ? nullptr : load_trace(table.find("trace"));
   const auto without = [&](const Entry* left_out) {
     if (!group) return assemble(table, trace, left_out);

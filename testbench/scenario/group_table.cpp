@@ -122,17 +122,15 @@ void choose_hosts(GroupSpec& group, std::uint32_t hosts) {
 
 std::vector<std::string> group_keys() { return keys().names(); }
 
-bool is_group(const Table& table) {
-  if (test_of(table)) return true;
-  const Entry* test = table.find("test");
-  if (test == nullptr || !has(test_names(), as_word(test->text))) return false;
+bool is_group(const Table& table) { return test_of(table).has_value(); }
+
+void refuse_group_keys(const Table& table) {
   for (const std::string& key : group_keys()) {
     if (const Entry* entry = table.find(key)) {
       entry->refuse(
           fmt::format("is for the tests of many hosts ({})", fmt::join(group_test_names(), ", ")));
     }
   }
-  return false;
 }
 
 FlowSpec assemble_group(const Table& table, const Entry* left_out, std::uint32_t hosts,

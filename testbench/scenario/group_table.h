@@ -13,8 +13,9 @@ namespace rnicsim::testbench {
 
 /// Those that no flow between two hosts has.
 std::vector<std::string> group_keys();
-/// Whether the table's `test` is one of many hosts. If not, it refuses any of group_keys().
+/// Whether the table's `test` is one of many hosts.
 bool is_group(const Table& table);
+void refuse_group_keys(const Table& table);
 
 /// The flow of such a table without its entry `left_out`, in a system of `hosts`. `plain_flow`
 /// reads the keys that all flows have.
