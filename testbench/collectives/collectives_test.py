@@ -53,6 +53,7 @@ reads = "50%"
 outstanding = 4
 iterations = 40
 """
+EVERY_KIND_BYTES = 4 * 10 * 8192 + 5 * (10 * 3000 + 2 * 70012 + 50004 + 40960 + 40 * 8704)
 
 
 def sets(*settings: str) -> list[str]:
@@ -174,13 +175,17 @@ class LikeAnyFlow(GroupTest):
         lossy = ("sim.check=true", "link.loss=0.005")
         first = self.run_json(scenario, *lossy)
         self.assertEqual(len(first["results"]), 7)
-        self.assertEqual(first["sim"]["bytes_verified"],
-                         4 * 10 * 8192 + 5 * (10 * 3000 + 2 * 70012 + 50004 + 40960 + 40 * 8704))
+        self.assertEqual(first["sim"]["bytes_verified"], EVERY_KIND_BYTES)
         self.assertTrue(sum(count for name, count in first["counters"].items()
                             if name.endswith("out_of_sequence")))
         second = self.run_json(scenario, *lossy, "sim.shuffle=3")
         self.assertEqual(second["sim"]["digest"], first["sim"]["digest"])
         self.assertEqual(second["results"], first["results"])
+
+    def test_all_survive_bytes_that_land_out_of_order(self) -> None:
+        result = self.run_json(self.scenario(5, EVERY_KIND), "sim.check=true", "link.loss=0.005",
+                               "link.reorder=0.05", "nic.recovery=selective")
+        self.assertEqual(result["sim"]["bytes_verified"], EVERY_KIND_BYTES)
 
     def test_they_wait_for_each_other_and_for_plain_flows(self) -> None:
         tests = ["write_bw", "incast", "ring_allreduce", "nvme_of", "read_bw"]
@@ -293,6 +298,22 @@ class Bundled(GroupTest):
         self.assertGreater(beside["latency_us"]["p99"], 100)
         below = self.run_json(self.changed("nvme-of", "priority = 3", "priority = 0"))["results"]
         self.assertEqual(below[1]["within_budget_pct"], 100)
+
+    def bus_bandwidths(self, *settings: str) -> list[float]:
+        result = self.run_json("ai-cluster", *settings)
+        self.assertEqual(result["counters"]["fabric.drops"], 0)
+        return [flow["busbw_gbps"] for flow in result["results"]]
+
+    def test_ai_cluster_wastes_bandwidth_with_ecmp(self) -> None:
+        one_qp, eight_qps, all_to_all = self.bus_bandwidths()
+        self.assertLess(one_qp, PAYLOAD_GBPS / 2)
+        self.assertAlmostEqual(eight_qps, 60, delta=10)
+        self.assertGreater(all_to_all, one_qp)
+
+    def test_ai_cluster_wins_it_back_with_many_paths(self) -> None:
+        for setting, least in ("switch.routing=adaptive", 94), ("nic.spray_paths=4096", 86):
+            for gbps in self.bus_bandwidths("nic.recovery=selective", setting):
+                self.assertTrue(least < gbps <= PAYLOAD_GBPS, f"{setting}: {gbps}")
 
     def test_the_large_all_reduces_on_fewer_hosts(self) -> None:
         for scenario, hosts, size in ("ring-1024", 8, 1 << 20), ("tree-4096", 33, 256 << 10):
