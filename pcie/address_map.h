@@ -34,17 +34,24 @@ inline constexpr std::uint32_t kConfigCapabilities = 0x34;
 inline constexpr std::uint16_t kCommandMemory = 1U << 1U;     // the BARs answer
 inline constexpr std::uint16_t kCommandBusMaster = 1U << 2U;  // DMA and interrupts may leave
 inline constexpr std::uint32_t kBarFlagsMask = 0xF;
+// Writing 1 clears these, and kDeviceStatusNonFatalError.
+inline constexpr std::uint16_t kStatusReceivedMasterAbort = 1U << 13U;  // a read was refused
+inline constexpr std::uint16_t kStatusDetectedParityError = 1U << 15U;  // data was poisoned
 
 // The capability list, and offsets within each capability.
 inline constexpr std::uint8_t kExpressCapabilityId = 0x10;
 inline constexpr std::uint32_t kExpressCapability = 0x40;
 inline constexpr std::uint32_t kExpressDeviceCapabilities = 0x04;
 inline constexpr std::uint32_t kExpressDeviceControl = 0x08;
+inline constexpr std::uint32_t kExpressDeviceStatus = 0x0A;
 inline constexpr std::uint32_t kExpressLinkCapabilities = 0x0C;
 inline constexpr std::uint32_t kExpressLinkControl = 0x10;
 inline constexpr std::uint32_t kExpressLinkStatus = 0x12;
 inline constexpr std::uint32_t kExpressDeviceCapabilities2 = 0x24;
 inline constexpr std::uint32_t kExpressDeviceControl2 = 0x28;
+inline constexpr std::uint32_t kDeviceCanReset = 1U << 28U;      // in Device Capabilities
+inline constexpr std::uint16_t kDeviceControlReset = 1U << 15U;  // starts a function-level reset
+inline constexpr std::uint16_t kDeviceStatusNonFatalError = 1U << 1U;
 
 inline constexpr std::uint8_t kMsixCapabilityId = 0x11;
 inline constexpr std::uint32_t kMsixCapability = 0x80;

@@ -28,6 +28,15 @@ std::uint32_t size_code(std::uint32_t bytes) {
   return static_cast<std::uint32_t>(std::countr_zero(bytes / kSmallestSize));
 }
 
+/// Of the word at `offset`, those that writing 1 clears.
+std::uint32_t error_bits(std::uint32_t offset) {
+  if (offset == kConfigCommand) {
+    return std::uint32_t{kStatusReceivedMasterAbort | kStatusDetectedParityError} << 16U;
+  }
+  const bool device_status = offset == kExpressCapability + kExpressDeviceControl;
+  return device_status ? std::uint32_t{kDeviceStatusNonFatalError} << 16U : 0;
+}
+
 }  // namespace
 
 ConfigSpace::ConfigSpace(const PcieParams& params)
@@ -41,7 +50,7 @@ ConfigSpace::ConfigSpace(const PcieParams& params)
 }
 
 void ConfigSpace::define(std::uint32_t offset, std::uint32_t value, std::uint32_t writable) {
-  words_.at(offset / 4) = value;
+  words_.at(offset / 4) = first_words_.at(offset / 4) = value;
   writable_.at(offset / 4) = writable;
 }
 
@@ -65,7 +74,8 @@ void ConfigSpace::define_express(const PcieParams& params) {
       kExpressVersion2Endpoint | (params.gen >= PcieParams::kFirstFlitGen ? kExpressFlitMode : 0);
   const std::uint32_t link = params.lanes << 4U | params.gen;
   define(kBase, flags << 16U | kMsixCapability << 8U | kExpressCapabilityId);
-  define(kBase + kExpressDeviceCapabilities, size_code(params.mps) | kExtendedTagsSupported);
+  define(kBase + kExpressDeviceCapabilities,
+         size_code(params.mps) | kExtendedTagsSupported | kDeviceCanReset);
   define(kBase + kExpressDeviceControl,
          size_code(params.mps) << kPayloadShift | size_code(params.mrrs) << kReadRequestShift |
              (params.tags > 32 ? kExtendedTagsEnabled : 0),
@@ -85,10 +95,16 @@ std::uint32_t ConfigSpace::read(std::uint32_t offset) const {
 void ConfigSpace::write(std::uint32_t offset, std::uint32_t value, std::uint32_t enabled) {
   if (offset / 4 >= kWords) return;
   const std::uint32_t mask = enabled & writable_[offset / 4];
-  words_[offset / 4] = (at(offset) & ~mask) | (value & mask);
+  words_[offset / 4] =
+      (at(offset) & ~mask & ~(value & enabled & error_bits(offset))) | (value & mask);
   const std::uint32_t code =
       (at(kExpressCapability + kExpressDeviceControl) >> kReadRequestShift) & kSizeMask;
   max_read_request_ = std::min(read_request_limit_, kSmallestSize << code);
+}
+
+void ConfigSpace::reset() {
+  words_ = first_words_;
+  max_read_request_ = read_request_limit_;
 }
 
 std::optional<std::uint32_t> ConfigSpace::decode(std::uint32_t bar, std::uint64_t address) const {

@@ -19,6 +19,13 @@ class ConfigSpace {
   [[nodiscard]] std::uint32_t read(std::uint32_t offset) const;
   void write(std::uint32_t offset, std::uint32_t value, std::uint32_t enabled);
 
+  /// Hardware sets error bits in the 16-bit status register at `offset`.
+  void raise(std::uint32_t offset, std::uint16_t bits) {
+    words_.at(offset / 4) |= std::uint32_t{bits} << 16U;
+  }
+  /// Every register returns to its first value.
+  void reset();
+
   /// Where `address` lies within the BAR at kConfigBar0 or kConfigBar2, if that answers to it.
   [[nodiscard]] std::optional<std::uint32_t> decode(std::uint32_t bar, std::uint64_t address) const;
 
@@ -38,6 +45,7 @@ class ConfigSpace {
   void define_express(const PcieParams& params);
 
   std::array<std::uint32_t, kWords> words_{};
+  std::array<std::uint32_t, kWords> first_words_{};
   std::array<std::uint32_t, kWords> writable_{};
   std::uint32_t read_request_limit_;
   std::uint32_t max_read_request_;

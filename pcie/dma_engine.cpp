@@ -46,11 +46,10 @@ void DmaEngine::send_completion(Tlp&& tlp, sim::Cycle cycle) {
 
 void DmaEngine::reconfigure() {
   urgent_.recheck_pending();
-  if (settings_.bus_master == config_.bus_master() &&
-      settings_.mrrs == config_.max_read_request()) {
+  if (settings_.bus_master == is_master() && settings_.mrrs == config_.max_read_request()) {
     return;
   }
-  settings_.bus_master = config_.bus_master();
+  settings_.bus_master = is_master();
   settings_.mrrs = config_.max_read_request();
   if (stand_in_ != nullptr) return stand_in_->set(settings_);
   new_settings_.push({now() + kSettingCycles, settings_});

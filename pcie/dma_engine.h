@@ -55,6 +55,13 @@ class DmaEngine final : public sim::Block,
   /// Configuration space or the MSI-X table has been written.
   void reconfigure();
 
+  /// While it is held, the engine refuses requests as if bus mastering were off.
+  void hold(bool held) {
+    held_ = held;
+    reconfigure();
+  }
+  [[nodiscard]] bool is_master() const { return config_.bus_master() && !held_; }
+
   // For a stand-in.
   void hand_over(StandIn& stand_in) { stand_in_ = &stand_in; }
   DmaJobs& jobs() { return jobs_; }
@@ -99,6 +106,7 @@ class DmaEngine final : public sim::Block,
   sim::Time crossing_time_;
   DmaSettings settings_;
   StandIn* stand_in_ = nullptr;
+  bool held_ = false;
 
   sim::Cycle next_choice_ = 0;    // also waits for room in the transmit buffer
   sim::Ring<Buffered> buffered_;  // the latest TLPs, up to the buffer's limit

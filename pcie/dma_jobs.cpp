@@ -55,6 +55,7 @@ void DmaJobs::submit(std::uint8_t channel, DmaJob::Kind kind, std::uint64_t addr
   if (free_ids_.empty()) {
     free_ids_.push_back(static_cast<std::uint32_t>(requests_.size()));
     requests_.emplace_back();
+    channel_of_.emplace_back();
   }
   const std::uint32_t id = free_ids_.back();
   free_ids_.pop_back();
@@ -72,7 +73,19 @@ void DmaJobs::submit(std::uint8_t channel, DmaJob::Kind kind, std::uint64_t addr
                       {channel, kind, request.function, id, address, request.data.length}};
   next_entry_ = std::max(entering_.front().earliest, port_free_);
   requests_[id] = std::move(request);
+  channel_of_[id] = channel;
   owner_.job_submitted();
+}
+
+std::string_view DmaJobs::reader_of(std::uint64_t address) const {
+  for (std::size_t id = 0; id < requests_.size(); ++id) {
+    const DmaRequest& request = requests_[id];
+    if (request.kind == DmaRequest::Kind::kRead && request.data.buffer &&
+        address - request.address < request.data.length) {
+      return name_of(channel_of_[id]);
+    }
+  }
+  return {};
 }
 
 void DmaJobs::free_slot(std::size_t channel, sim::Cycle cycle) {
@@ -81,6 +94,9 @@ void DmaJobs::free_slot(std::size_t channel, sim::Cycle cycle) {
 
 void DmaJobs::end(std::uint32_t id, sim::Cycle cycle, bool ok) {
   DmaRequest& request = requests_.at(id);
+  if (!ok && request.kind == DmaRequest::Kind::kRead) [[unlikely]] {
+    on_failed_read(request, name_of(channel_of_[id]), cycle);
+  }
   request.data.buffer.reset();
   free_ids_.push_back(id);
   if (request.kind == DmaRequest::Kind::kInterrupt) {

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/sim/block.h"
+#include "model/sim/probe.h"
 #include "model/sim/ring.h"
 #include "pcie/dma_channel.h"
 #include "pcie/dma_job.h"
@@ -58,6 +60,12 @@ class DmaJobs {
 
   [[nodiscard]] std::size_t unfinished() const { return requests_.size() - free_ids_.size(); }
 
+  /// The name of a channel that has an unfinished read of `address`, or nothing. Slow.
+  [[nodiscard]] std::string_view reader_of(std::uint64_t address) const;
+
+  /// Fires with a read that fails, its channel's name, and the future cycle in which it ends.
+  sim::Probe<const DmaRequest&, const std::string&, sim::Cycle> on_failed_read;
+
  private:
   class Channel;
   struct Entering {
@@ -73,7 +81,8 @@ class DmaJobs {
   sim::Ring<Entering> entering_;
   sim::Cycle port_free_ = 0;
   sim::Cycle next_entry_ = sim::kNever;
-  std::vector<DmaRequest> requests_;  // by id
+  std::vector<DmaRequest> requests_;      // by id
+  std::vector<std::uint8_t> channel_of_;  // likewise
   std::vector<std::uint32_t> free_ids_;
 };
 

@@ -106,13 +106,22 @@ void Endpoint::access_config(const Request& request, const sim::Slice& words) {
   const std::uint32_t enabled = (~0U >> (32 - 8 * request.bytes)) << (8 * lead);
   sim::Slice data;
   if (request.type == TlpType::kConfigWrite) {
-    config_.write(offset, protocol::load_le32(words.data()), enabled);
+    const std::uint32_t value = protocol::load_le32(words.data()) & enabled;
+    config_.write(offset, value, enabled);
+    if (offset == kExpressCapability + kExpressDeviceControl && (value & kDeviceControlReset) != 0)
+      reset();
     dma_.reconfigure();
   } else {
     data = buffers().slice(kWordBytes);
     protocol::store_le32(data.data(), config_.read(offset) & enabled);
   }
   answer(request, CompletionStatus::kSuccess, std::move(data));
+}
+
+void Endpoint::reset() {
+  config_.reset();
+  msix_.reset();
+  on_reset();
 }
 
 void Endpoint::answer(const Request& request, CompletionStatus status, sim::Slice data) {

@@ -22,6 +22,14 @@ class Endpoint final : public sim::Block, public TlpReceiver {
 
   void connect(RegisterTarget& registers) { registers_ = &registers; }
   void receive(Tlp&& tlp, sim::Time arrival) override;
+  /// A completion without data that the device has made itself, to end a read.
+  void complete_locally(const Tlp& tlp, sim::Time arrival) {
+    datapath_free_ = std::max(datapath_free_, sim::after_crossing(clock(), arrival)) + 1;
+    dma_.complete(tlp, datapath_free_);
+  }
+
+  /// Fires when the host resets the physical function. Its configuration is reset by then.
+  sim::Probe<> on_reset;
 
  private:
   /// The one function there is.
@@ -33,6 +41,7 @@ class Endpoint final : public sim::Block, public TlpReceiver {
   void read_memory(const Request& request);
   [[nodiscard]] std::uint32_t read_bar0(std::uint32_t offset);
   void access_config(const Request& request, const sim::Slice& words);
+  void reset();
   void answer(const Request& request, CompletionStatus status, sim::Slice data = {});
 
   Direction& down_;

@@ -53,11 +53,15 @@ void MemoryPort::read(const Tlp& tlp) {
   const Request request = tlp.request();
   sim::Slice data = blank_payload(buffers(), request.address, request.bytes);
   const sim::Time done = access(tlm::TLM_READ_COMMAND, request, data);
-  if (!payload_.is_response_ok()) {
+  const ReadFault fault = spoiler_ ? spoiler_(request.address) : ReadFault::kNone;
+  const bool refused = !payload_.is_response_ok() || fault == ReadFault::kRefused;
+  const bool poisoned = !refused && fault == ReadFault::kPoisoned;
+  if (refused) {
     ++refused_reads_;
     data = {};
   }
-  transmitter_.complete(request, std::move(data), done);
+  if (poisoned) data.data()[lead_bytes(request.address)] ^= 0xFFU;
+  if (fault != ReadFault::kDropped) transmitter_.complete(request, std::move(data), done, poisoned);
   up_.release(FlowClass::kNonPosted, 0, done + latency_);
 }
 

@@ -8,6 +8,7 @@
 #include "pcie/cpu_port.h"
 #include "pcie/function_extension.h"
 #include "pcie/link.h"
+#include "pcie/read_faults.h"
 #include "pcie/root_transmitter.h"
 
 namespace rnicsim::pcie {
@@ -23,6 +24,7 @@ class MemoryPort final : public sim::Block, public TlpReceiver, public tlm::tlm_
   ~MemoryPort() override;
 
   void receive(Tlp&& tlp, sim::Time arrival) override;
+  void spoil_reads(ReadSpoiler spoiler) { spoiler_ = std::move(spoiler); }
 
   // Only b_transport is used, so nothing comes back this way.
   tlm::tlm_sync_enum nb_transport_bw(tlm::tlm_generic_payload& /*payload*/,
@@ -48,6 +50,7 @@ class MemoryPort final : public sim::Block, public TlpReceiver, public tlm::tlm_
   CpuPort& cpu_;
   sim::Time latency_;
   TlmTime tlm_time_;
+  ReadSpoiler spoiler_;
   FunctionExtension function_;
   tlm::tlm_generic_payload payload_;
   sim::Channel<Tlp> arrivals_{*this, "TLPs on their way to the host"};

@@ -4,7 +4,11 @@
 
 namespace rnicsim::pcie {
 
-MsixTable::MsixTable(const ConfigSpace& config) : config_(config) {
+MsixTable::MsixTable(const ConfigSpace& config) : config_(config) { reset(); }
+
+void MsixTable::reset() {
+  table_ = {};
+  pending_ = {};
   for (std::uint32_t vector = 0; vector < kMsixVectors; ++vector) {
     write(kMsixTableOffset + vector * kMsixEntryBytes + kMsixEntryControl, kMsixEntryMasked);
   }

@@ -14,6 +14,9 @@ class MsixTable {
  public:
   explicit MsixTable(const ConfigSpace& config);
 
+  /// Masks and empties every entry.
+  void reset();
+
   /// Words of BAR0, from kMsixTableOffset on. Only the table can be written.
   [[nodiscard]] std::uint32_t read(std::uint32_t offset) const;
   void write(std::uint32_t offset, std::uint32_t value);

@@ -68,6 +68,8 @@ void PcieParams::declare(sim::ParamSet& params) {
   params.integer("pcie.device.register_cycles", register_cycles, {1, 1000}, "cycles",
                  "to answer a read of a register or of configuration space");
 
+  params.integer("pcie.completion_timeout_us", completion_timeout_us, {50, 50'000}, "us",
+                 "after which the device gives up a read that a fault has left unanswered");
   params.integer("pcie.dma.pipeline_cycles", dma_pipeline_cycles, {0, 1000}, "cycles",
                  "depth of the DMA engine, each way; less than 4 acts as 4");
   params.integer("pcie.dma.transmit_buffer_bytes", dma_transmit_buffer_bytes, {0, 1U << 20U},

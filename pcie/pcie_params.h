@@ -44,6 +44,7 @@ struct PcieParams {
   std::uint32_t root_write_queue = 16;
   std::uint32_t register_cycles = 4;
 
+  std::uint32_t completion_timeout_us = 50;
   std::uint32_t dma_pipeline_cycles = 4;
   std::uint32_t dma_transmit_buffer_bytes = 0;
   std::uint32_t dma_completion_buffer_bytes = 16384;

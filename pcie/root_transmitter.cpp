@@ -23,14 +23,15 @@ void RootTransmitter::request(Tlp&& tlp) {
   wake_before(ready);
 }
 
-void RootTransmitter::complete(const Request& read, sim::Slice&& data, sim::Time time) {
+void RootTransmitter::complete(const Request& read, sim::Slice&& data, sim::Time time,
+                               bool poisoned) {
   const sim::Time ready = time + latency_;
   std::size_t place = answers_.size();
   answers_.append();
   for (; place > 0 && answers_[place - 1].ready > ready; --place) {
     answers_[place] = std::move(answers_[place - 1]);
   }
-  answers_[place] = {ready, read, std::move(data)};
+  answers_[place] = {ready, read, std::move(data), poisoned};
   if (place + 1 != answers_.size()) ++reordered_;
   if (place == 0) wake_before(ready);
 }
@@ -110,6 +111,7 @@ sim::Time RootTransmitter::try_completion(sim::Time time) {
   tlp.encode(Completion{ok ? CompletionStatus::kSuccess : CompletionStatus::kUnsupportedRequest,
                         kRootId, read.requester, read.tag, read.bytes,
                         static_cast<std::uint8_t>(read.address), payload_bytes});
+  if (std::exchange(answer.poisoned, false)) tlp.poison();
   read.address += bytes;
   read.bytes -= bytes;
   answer.data.offset += payload_bytes;

@@ -26,7 +26,7 @@ class RootTransmitter final : public sim::Block {
   void request(Tlp&& tlp);
   /// Answers a read with `data`, in whole words, which memory yields at `time`. No data means
   /// Unsupported Request.
-  void complete(const Request& read, sim::Slice&& data, sim::Time time);
+  void complete(const Request& read, sim::Slice&& data, sim::Time time, bool poisoned = false);
 
  private:
   struct Queued {
@@ -39,6 +39,7 @@ class RootTransmitter final : public sim::Block {
     sim::Time ready = 0;
     Request read;
     sim::Slice data;
+    bool poisoned = false;  // its next completion
   };
 
   void step() override;

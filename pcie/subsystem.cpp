@@ -4,6 +4,7 @@
 #include "pcie/dma_engine.h"
 #include "pcie/doorbell_unit.h"
 #include "pcie/endpoint.h"
+#include "pcie/error_monitor.h"
 #include "pcie/link.h"
 #include "pcie/memory_port.h"
 #include "pcie/root_transmitter.h"
@@ -21,7 +22,8 @@ struct Subsystem::Blocks {
         memory("memory_port", clock, params, top.memory_socket, link.up, transmitter, cpu),
         dma("dma", core, width_bytes, params, link, config, msix),
         doorbells("doorbell", core, params),
-        endpoint("endpoint", core, width_bytes, params, link.down, config, msix, dma, doorbells) {}
+        endpoint("endpoint", core, width_bytes, params, link.down, config, msix, dma, doorbells),
+        errors("errors", core, params, link, config, dma, endpoint) {}
 
   sim::Clock clock;
   ConfigSpace config;
@@ -33,6 +35,7 @@ struct Subsystem::Blocks {
   DmaEngine dma;
   DoorbellUnit doorbells;
   Endpoint endpoint;
+  ErrorMonitor errors;
 };
 
 Subsystem::Subsystem(const sc_core::sc_module_name& name, sim::Clock& core_clock,
@@ -49,5 +52,18 @@ Doorbells& Subsystem::doorbells() { return blocks_->doorbells; }
 void Subsystem::connect(RegisterTarget& registers) { blocks_->endpoint.connect(registers); }
 TlpProbe& Subsystem::upstream_probe() { return blocks_->link.up.probe(); }
 TlpProbe& Subsystem::downstream_probe() { return blocks_->link.down.probe(); }
+
+sim::Probe<const ReadError&>& Subsystem::on_read_error() { return blocks_->errors.on_error; }
+sim::Probe<>& Subsystem::on_reset() { return blocks_->endpoint.on_reset; }
+void Subsystem::hold_dma(bool held) { blocks_->dma.hold(held); }
+
+void Subsystem::spoil_reads(ReadSpoiler spoiler) {
+  blocks_->memory.spoil_reads(std::move(spoiler));
+  blocks_->errors.watch_reads();
+}
+
+std::string_view Subsystem::reader_of(std::uint64_t address) const {
+  return blocks_->dma.jobs().reader_of(address);
+}
 
 }  // namespace rnicsim::pcie

@@ -7,6 +7,7 @@
 #include "pcie/dma.h"
 #include "pcie/doorbells.h"
 #include "pcie/pcie_params.h"
+#include "pcie/read_faults.h"
 #include "pcie/register_target.h"
 #include "pcie/tlp_probe.h"
 
@@ -49,6 +50,17 @@ class Subsystem : public sc_core::sc_module {
   /// TLPs from the device to the host, and from the host to the device.
   TlpProbe& upstream_probe();
   TlpProbe& downstream_probe();
+
+  /// Fires on the core clock for each DMA request that the host has made fail.
+  sim::Probe<const ReadError&>& on_read_error();
+  /// Fires on the core clock, in Phase::kPorts, when the host resets the physical function.
+  sim::Probe<>& on_reset();
+  /// While DMA is held, every request fails in the device.
+  void hold_dma(bool held);
+  /// Faults, from the first cycle on: `spoiler` chooses the fate of each read.
+  void spoil_reads(ReadSpoiler spoiler);
+  /// For a spoiler: the name of the DMA channel that is reading `address`.
+  [[nodiscard]] std::string_view reader_of(std::uint64_t address) const;
 
  private:
   struct Blocks;

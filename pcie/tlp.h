@@ -101,12 +101,18 @@ struct Tlp {
     }
   }
 
+  /// The EP bit: the payload is known to be bad.
+  [[nodiscard]] bool poisoned() const { return (header[2] & kPoisoned) != 0; }
+  void poison() { header[2] |= kPoisoned; }
+
   inline void encode(const Request& request);
   inline void encode(const Completion& completion);
   [[nodiscard]] inline Request request() const;
   [[nodiscard]] inline Completion completion() const;
 
  private:
+  static constexpr std::uint8_t kPoisoned = 0x40;
+
   [[nodiscard]] bool is_config() const {
     return type() == TlpType::kConfigRead || type() == TlpType::kConfigWrite;
   }

@@ -42,6 +42,8 @@ class CacheCore {
     return line != nullptr && line->loaded;
   }
   [[nodiscard]] CacheLine* find(const CacheKey& key) const { return index_.find(key); }
+  /// Set by set; null where a way is empty.
+  [[nodiscard]] const std::vector<CacheLine*>& lines() const { return ways_; }
   /// Whether a request can be served. One may start two transfers.
   [[nodiscard]] bool accepts() const {
     return transfers_ + 2 <= params_.transfers() && !(params_.blocking && fills_ != 0);

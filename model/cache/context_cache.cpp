@@ -21,6 +21,11 @@ ContextCache::ContextCache(const sc_core::sc_module_name& name, sim::Clock& cloc
 void ContextCache::set_table(std::uint64_t address, std::uint32_t entries) {
   table_address_ = address;
   table_entries_ = entries;
+  if (diverted()) return;
+  // A write-back goes to wherever the table is by then.
+  for (CacheLine* line : core_.lines()) {
+    if (line != nullptr) line->source.address = source_of(line->key.index << line_shift_).address;
+  }
 }
 
 LineSource ContextCache::source_of(std::uint32_t index) const {
@@ -84,6 +89,12 @@ void ContextCache::install(const CacheKey& key, std::span<const std::uint8_t> co
 void ContextCache::invalidate(const CacheKey& key) {
   core_.invalidate(key);
   follow_up_off_port();
+}
+
+void ContextCache::clear() {
+  for (const CacheLine* line : core_.lines()) {
+    if (line != nullptr) invalidate(CacheKey(line->key));
+  }
 }
 
 void LineHandle::let_go() { std::exchange(cache_, nullptr)->let_go(*this); }

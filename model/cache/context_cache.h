@@ -59,6 +59,8 @@ class ContextCache : public sim::Block {
   void install(const CacheKey& key, std::span<const std::uint8_t> contents);
   /// Forgets a line without writing it back. Its present users keep what they hold.
   void invalidate(const CacheKey& key);
+  /// The same for every line, while nobody holds one.
+  void clear();
 
   /// Whether an entry of the table is on chip. It takes no port cycle and changes nothing.
   [[nodiscard]] bool contains(std::uint16_t function, std::uint32_t index) const {
@@ -70,6 +72,7 @@ class ContextCache : public sim::Block {
 
   /// From now on lookups, prefetches and releases go to `detour`, and the cache only moves lines.
   void divert(CacheDetour& detour) { detour_ = &detour; }
+  [[nodiscard]] bool diverted() const { return detour_ != nullptr; }
   CacheCore& core() { return core_; }
   CacheMemory& memory() { return memory_; }
 

@@ -42,6 +42,10 @@ Control::Control(const sc_core::sc_module_name& name, sim::Clock& clock,
 Control::~Control() = default;
 
 std::uint32_t Control::read(std::uint16_t function, std::uint32_t offset) {
+  if (function == kFunction && offset == RNIC_HEALTH_COUNTER) {
+    registers_[RNIC_CORE_EVENTS] |= RNIC_CORE_EVENTS_HEALTH_POLL;
+    wake_next();
+  }
   if (function == kFunction && host_sees(offset)) return read_register(Side::kHost, offset);
   ++unmapped_;
   return 0;
@@ -56,6 +60,7 @@ void Control::write(std::uint16_t function, std::uint32_t offset, std::uint32_t 
   if (offset == RNIC_INIT_DOORBELL) {
     registers_[RNIC_CORE_EVENTS] |= RNIC_CORE_EVENTS_DOORBELL;
     ++doorbells_;
+    on_command();
     wake_next();
   }
 }
@@ -105,13 +110,15 @@ void Control::report_mistake(const Mistake& mistake) {
 
 void Control::step() {
   follow_link();
+  errors_.advance();
   if (now() >= busy_until_) {
     bring_up_.advance();
     port_window_.advance();
     if (registers_.take(RNIC_EQ_CONTROL, RNIC_EQ_CONTROL_LOAD)) load_eq();
     // A driver clears a QP's CQEs away after it has reset the QP, so none may follow the reply.
     if (context_window_.advance()) completions_owed_ = completion_.posted();
-    if (completion_.has_delivered(completions_owed_, *this)) dma_window_.advance();
+    if (!dma_window_jammed_ && completion_.has_delivered(completions_owed_, *this))
+      dma_window_.advance();
     if (!halted_) run_firmware();
   }
   if (now() < busy_until_) wake_at(busy_until_);

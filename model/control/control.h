@@ -9,6 +9,7 @@
 #include "model/control/context_window.h"
 #include "model/control/control_params.h"
 #include "model/control/dma_window.h"
+#include "model/control/error_queue.h"
 #include "model/control/port_window.h"
 #include "model/control/processor.h"
 #include "model/registers/qp_observer.h"
@@ -67,7 +68,17 @@ class Control : public sim::Block, public pcie::RegisterTarget, public FirmwareB
   /// For hardware that sees the firmware misuse it. The simulation goes on as silicon would.
   void report_mistake(const Mistake& mistake);
 
+  ErrorQueue& errors() { return errors_; }
+  // A reset of the device: it begins, the windows finish what they have started, and it ends.
+  void begin_reset();
+  [[nodiscard]] bool windows_idle() const;
+  void end_reset();
+  /// A fault: the DMA window does nothing more until a reset, so no command gets through.
+  void jam_dma_window() { dma_window_jammed_ = true; }
+
   sim::Probe<const Mistake&> on_mistake;
+  /// Fires when the host rings the physical function's command doorbell.
+  sim::Probe<> on_command;
 
  private:
   static constexpr std::uint16_t kFunction = 0;
@@ -87,7 +98,9 @@ class Control : public sim::Block, public pcie::RegisterTarget, public FirmwareB
   DmaWindow dma_window_;
   ContextWindow context_window_;
   std::unique_ptr<Processor> processor_;
+  ErrorQueue errors_{*this, registers_};
   bool halted_ = false;
+  bool dma_window_jammed_ = false;
   sim::Cycle busy_until_ = 0;
   std::uint64_t completions_owed_ = 0;  // those posted before the latest write of a QP
   sim::Channel<bool> link_changes_{*this, "changes of the link queued"};

@@ -20,6 +20,7 @@ class PortWindow {
   [[nodiscard]] const PortTables& tables() const { return tables_; }
   /// Carries out the loads that the firmware has asked for.
   void advance();
+  void reset() { tables_ = {}; }
 
  private:
   void load_mac();

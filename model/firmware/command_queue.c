@@ -1,5 +1,6 @@
 /* The event handler, and a command's way from its doorbell to its reply. */
 #include "model/firmware/bring_up.h"
+#include "model/firmware/health.h"
 #include "model/firmware/internal.h"
 
 enum {
@@ -171,6 +172,7 @@ void rnic_firmware_run(struct rnic_firmware* fw, struct rnic_bus* bus) {
   if ((events & RNIC_CORE_EVENTS_RESET) != 0) boot(fw, bus);
   fw->bus = bus;
   if ((events & RNIC_CORE_EVENTS_LINK) != 0) rnic_on_link(fw);
+  rnic_serve_health(bus, events);
 
   /* A command has one request under way at a time. */
   const bool dma_done = (events & RNIC_CORE_EVENTS_DMA_DONE) != 0;

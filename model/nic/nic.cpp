@@ -2,6 +2,7 @@
 
 #include "model/control/control.h"
 #include "model/nic/block_registers.h"
+#include "model/nic/fault_handler.h"
 #include "model/nic/streams.h"
 #include "model/receive/receiver.h"
 #include "model/registers/completion_contexts.h"
@@ -102,6 +103,14 @@ struct Nic::Blocks {
        [this](const protocol::MacAddress& address) { mac.set_address(address); }}};
   BlockRegisters block_registers{
       control.bring_up(), params, {mac, scheduler, transmit_queue, dcqcn}};
+  FaultHandler faults{{pcie,
+                       control,
+                       {&qp_cache, &read_cache, &cq_cache, &key_cache, &srq_cache, &page_cache,
+                        &sent_wqe_cache, &receive_wqe_cache},
+                       scheduler,
+                       receive,
+                       payload_in,
+                       {&scheduler, &transmit, &transmit_queue, &completion}}};
   std::vector<BlockFactory::Made> spliced;
 };
 
@@ -116,6 +125,7 @@ Nic::~Nic() = default;
 
 pcie::Subsystem& Nic::pcie() { return blocks_->pcie; }
 Mac& Nic::mac() { return blocks_->mac; }
+FaultHandler& Nic::faults() { return blocks_->faults; }
 sim::Clock& Nic::core_clock() { return blocks_->clock; }
 sim::Probe<std::uint32_t>& Nic::on_qp_reset() { return blocks_->receive.on_qp_reset; }
 

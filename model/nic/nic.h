@@ -11,6 +11,8 @@
 
 namespace rnicsim {
 
+class FaultHandler;
+
 /// A RoCE network adapter. It only makes its blocks and wires them; docs/architecture.md draws
 /// them. Its edges are the TLM-2.0 sockets of pcie() and the frame stream of mac().
 class Nic : public sc_core::sc_module {
@@ -23,6 +25,7 @@ class Nic : public sc_core::sc_module {
   pcie::Subsystem& pcie();
   Mac& mac();
   sim::Clock& core_clock();
+  FaultHandler& faults();
   /// Fires with the number of a QP that is made, reset or destroyed, which no frame shows.
   sim::Probe<std::uint32_t>& on_qp_reset();
 
