@@ -55,6 +55,20 @@ Json results(const testbench::Workload& workload) {
   return all;
 }
 
+Json to_json(const testbench::ScriptedFault& fault, const testbench::FaultOutcome& outcome) {
+  const auto text = [](const std::string& words) { return words.empty() ? Json() : Json(words); };
+  return {{"host", fault.spec.host.value_or(0)},
+          {"fired_us", microseconds(fault.strikes.front())},
+          {"detected_us", outcome.detected_at ? Json(microseconds(*outcome.detected_at)) : Json()},
+          {"detected_by", text(outcome.detected_by)},
+          {"flow_saw", text(outcome.flow_saw)},
+          {"recovery", outcome.recovery},
+          {"reset", outcome.reset},
+          {"rebuilds", outcome.rebuilds},
+          {"resent", outcome.resent},
+          {"stood_still_us", microseconds(outcome.stood_still)}};
+}
+
 Json faults(const testbench::System& system) {
   Json all = Json::array();
   for (const testbench::ScriptedFault& fault : system.faults()) {
@@ -62,6 +76,7 @@ Json faults(const testbench::System& system) {
                    {"action", name(fault.spec.action)},
                    {"matched", fault.matched},
                    {"fired", fault.fired}});
+    if (fault.outcome) all.back().update(to_json(fault, *fault.outcome));
   }
   return all;
 }

@@ -7,6 +7,7 @@
 
 #include "testbench/app/console.h"
 #include "testbench/app/cosim_system.h"
+#include "testbench/app/fault_report.h"
 #include "testbench/app/json_result.h"
 #include "testbench/app/outputs.h"
 
@@ -29,10 +30,7 @@ std::size_t warn(const System& system, std::size_t first) {
 void warn_of_idle_faults(const System& system) {
   for (const testbench::ScriptedFault& fault : system.faults()) {
     if (fault.fired != 0) continue;
-    const bool outage = fault.spec.is_timed();
-    complain(fmt::format("warning: fault '{}' never fired: {}", fault.spec.name,
-                         outage ? "the flows finished before its start"
-                                : fmt::format("{} packets matched", fault.matched)));
+    complain(fmt::format("warning: fault '{}' never fired: {}", fault.spec.name, why_idle(fault)));
   }
 }
 

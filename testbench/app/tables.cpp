@@ -7,6 +7,8 @@
 #include "testbench/app/group_tables.h"
 #include "traces/text/units.h"
 
+#include "testbench/app/fault_report.h"
+
 namespace rnicsim::app {
 namespace {
 
@@ -104,7 +106,7 @@ std::string faults(const testbench::System& system) {
     rows.push_back({fault.spec.name, name(fault.spec.action), std::to_string(fault.matched),
                     std::to_string(fault.fired)});
   }
-  return rows.size() == 1 ? "" : "Faults:\n" + columns(rows, "  ");
+  return rows.size() == 1 ? "" : "Faults:\n" + columns(rows, "  ") + fault_outcomes(system);
 }
 
 std::string comparison(const testbench::System& system) {

@@ -19,6 +19,7 @@ static_assert(std::endian::native == std::endian::little, "commands are copied a
 constexpr std::size_t kInline = RNIC_COMMAND_INLINE_BYTES;
 constexpr std::uint64_t kStatusPollNs = 10'000;
 constexpr unsigned kStatusPolls = 10'000;
+constexpr unsigned kTimeoutSteps = 32;
 
 std::errc code_of(std::uint8_t status) {
   switch (status) {
@@ -71,9 +72,11 @@ void check(const char* what, const rnic_command_entry& entry, std::uint8_t token
 
 }  // namespace
 
-CommandQueue::CommandQueue(Platform& platform, const PciFunction& function)
+CommandQueue::CommandQueue(Platform& platform, const PciFunction& function,
+                           std::uint64_t timeout_ns)
     : platform_(platform),
       function_(function),
+      timeout_ns_(timeout_ns),
       entries_(platform, RNIC_COMMAND_SLOTS * sizeof(rnic_command_entry)),
       input_mailbox_(platform, RNIC_MAILBOX_BYTES),
       output_mailbox_(platform, RNIC_MAILBOX_BYTES) {
@@ -84,7 +87,11 @@ CommandQueue::CommandQueue(Platform& platform, const PciFunction& function)
 
 void CommandQueue::await_firmware() {
   for (unsigned polls = 0; polls < kStatusPolls; ++polls) {
-    if ((function_.read(RNIC_INIT_STATUS) & RNIC_INIT_STATUS_INITIALIZING) == 0) return;
+    const std::uint32_t status = function_.read(RNIC_INIT_STATUS);
+    if ((status & RNIC_INIT_STATUS_INITIALIZING) == 0) return;
+    if (status == ~0U && timeout_ns_ != Platform::kForever) {
+      throw DriverError(std::errc::no_such_device, "the registers read as all ones");
+    }
     platform_.sleep_ns(kStatusPollNs);
   }
   throw DriverError(std::errc::timed_out,
@@ -92,9 +99,33 @@ void CommandQueue::await_firmware() {
                     "INIT_STATUS.INITIALIZING, as rnic_declare_ready() does");
 }
 
+void CommandQueue::await_reply(const char* what) {
+  constexpr const char* kAwaited = "the firmware to finish a command";
+  const std::uint8_t* owner = entries_.data + offsetof(rnic_command_entry, status_own);
+  const std::uint64_t start = platform_.now_ns();
+  while ((*owner & RNIC_OWNER_FIRMWARE) != 0 && failure_.empty()) {
+    const std::uint64_t waited = platform_.now_ns() - start;
+    if (timeout_ns_ == Platform::kForever) {
+      platform_.wait_for_write({owner, 1}, kAwaited);
+    } else if (waited < timeout_ns_) {
+      // In steps, since another thread may find meanwhile that the device has failed.
+      const std::uint64_t next = std::min(waited + timeout_ns_ / kTimeoutSteps, timeout_ns_);
+      platform_.wait_for_any_write({&owner, 1}, start + next, kAwaited);
+    } else {
+      abandon(fmt::format("the command '{}' timed out after {} us", what, timeout_ns_ / 1000));
+    }
+  }
+}
+
+void CommandQueue::refuse_if_failed(const char* what) const {
+  if (failure_.empty()) return;
+  throw DriverError(std::errc::io_error, fmt::format("{}: the device failed: {}", what, failure_));
+}
+
 void CommandQueue::execute(const char* what, std::span<const std::uint8_t> input,
                            std::span<std::uint8_t> output) {
   const std::lock_guard<Platform> guard(platform_);
+  refuse_if_failed(what);
   rnic_command_entry entry{.type = RNIC_COMMAND_TYPE,
                            .input_length = static_cast<std::uint32_t>(input.size()),
                            .input_mailbox = input_mailbox_.address,
@@ -108,13 +139,17 @@ void CommandQueue::execute(const char* what, std::span<const std::uint8_t> input
   std::memcpy(entries_.data, &entry, sizeof entry);
   function_.write(RNIC_INIT_DOORBELL, 1);
 
-  const std::uint8_t* owner = entries_.data + offsetof(rnic_command_entry, status_own);
-  while ((*owner & RNIC_OWNER_FIRMWARE) != 0) {
-    platform_.wait_for_write({owner, 1}, "the firmware to finish a command");
-  }
+  await_reply(what);
   platform_.spend(CpuWork::kPoll, 1);
+  refuse_if_failed(what);
   std::memcpy(&entry, entries_.data, sizeof entry);
-  check(what, entry, token_);
+  try {
+    check(what, entry, token_);
+  } catch (const DriverError& error) {
+    if (error.code() == std::errc::io_error && timeout_ns_ != Platform::kForever)
+      abandon(error.what());
+    throw;
+  }
   std::memcpy(output.data(), entry.output, kInline);
   std::copy_n(output_mailbox_.data, output.size() - kInline, output.subspan(kInline).begin());
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "model/firmware/commands.h"
 #include "testbench/driver/pci_function.h"
@@ -12,8 +13,16 @@ namespace rnicsim::testbench {
 /// `what`.
 class CommandQueue {
  public:
-  /// Waits until the firmware is ready.
-  CommandQueue(Platform& platform, const PciFunction& function);
+  /// Waits until the firmware is ready. With a timeout, a command that is not answered in time or
+  /// not delivered is a failure().
+  CommandQueue(Platform& platform, const PciFunction& function,
+               std::uint64_t timeout_ns = Platform::kForever);
+
+  /// Why every command is refused; empty while all is well.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+  void abandon(const std::string& why) {
+    if (failure_.empty()) failure_ = why;
+  }
 
   template <class Output, class Input>
   Output query(const char* what, const Input& input) {
@@ -33,11 +42,15 @@ class CommandQueue {
 
  private:
   void await_firmware();
+  void await_reply(const char* what);
+  void refuse_if_failed(const char* what) const;
   void execute(const char* what, std::span<const std::uint8_t> input,
                std::span<std::uint8_t> output);
 
   Platform& platform_;
   const PciFunction& function_;
+  std::uint64_t timeout_ns_;
+  std::string failure_;
   DmaMemory entries_;
   DmaMemory input_mailbox_;
   DmaMemory output_mailbox_;

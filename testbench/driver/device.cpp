@@ -33,7 +33,9 @@ Device::State::State(Platform& machine, const DriverParams& params, const PortAd
     : platform(machine),
       address(port),
       function(machine),
-      commands(machine, function),
+      commands(machine, function,
+               params.commands_time_out ? params.command_timeout_us * std::uint64_t{1000}
+                                        : Platform::kForever),
       capabilities(commands.query<rnic_capabilities_out>(
           "query the capabilities", rnic_object_in{RNIC_OP_QUERY_CAPABILITIES, 0})),
       context{.platform = machine, .commands = commands, .push_wqe = params.push_wqe},
@@ -105,6 +107,10 @@ std::uint64_t Device::read_clock() {
     if (read_register(RNIC_TIMER_HIGH) == high) return high << 32U | low;
   }
 }
+
+const std::string& Device::failure() const { return state_->commands.failure(); }
+
+void Device::abandon(const std::string& why) { state_->commands.abandon(why); }
 
 std::uint32_t Device::read_register(std::uint32_t offset) { return state_->function.read(offset); }
 

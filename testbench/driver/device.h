@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "model/firmware/settings_commands.h"
 #include "testbench/driver/platform.h"
@@ -102,6 +103,10 @@ class Device {
 
   std::optional<AsyncEvent> poll_async_event();
   AsyncEvent wait_async_event();
+
+  /// Why the device needs a reset, and refuses every command; empty while all is well.
+  [[nodiscard]] const std::string& failure() const;
+  void abandon(const std::string& why);
 
   /// A word of BAR0, at an offset from the register map.
   std::uint32_t read_register(std::uint32_t offset);

@@ -24,6 +24,10 @@ void DriverParams::declare(sim::ParamSet& params) {
                  "CQs that the driver lends context memory for");
   params.integer("host.max_mrs", max_mrs, {1, 1U << 22U}, "regions",
                  "memory regions that the driver lends context memory for");
+  params.integer("host.health_poll_us", health_poll_us, {10, 2'000'000}, "us",
+                 "between the driver's health polls, on a host whose NIC has a scripted fault");
+  params.integer("host.command_timeout_us", command_timeout_us, {100, 60'000'000}, "us",
+                 "after which the driver of such a host gives up a command, and resets the NIC");
 }
 
 PortAddress address_of_host(std::uint32_t index, RoceVersion roce) {

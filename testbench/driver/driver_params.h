@@ -21,6 +21,9 @@ struct DriverParams {
   std::uint32_t max_qps = 1U << 20U;
   std::uint32_t max_cqs = 16384;
   std::uint32_t max_mrs = 65536;
+  std::uint32_t health_poll_us = 100;
+  std::uint32_t command_timeout_us = 1000;
+  bool commands_time_out = false;  ///< set by whoever is ready to reset the device
 
   void declare(sim::ParamSet& params);
 };

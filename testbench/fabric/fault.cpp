@@ -46,18 +46,63 @@ bool is_of_kind(const protocol::PacketHeaders& packet, PacketKind kind) {
   return kind == PacketKind::kAny || kind == kind_of(packet);
 }
 
-bool chooses_packets(const FaultSpec& spec) {
+bool describes_packets(const FaultSpec& spec) {
   return spec.from || spec.operation != PacketKind::kAny || spec.opcode || !spec.flow.empty() ||
-         spec.qp || spec.qp_number || spec.psn || spec.filter || spec.nth || spec.every ||
-         spec.count;
+         spec.qp || spec.qp_number || spec.psn || spec.filter;
+}
+
+bool chooses_packets(const FaultSpec& spec) {
+  return describes_packets(spec) || spec.nth || spec.every || spec.count;
+}
+
+// What is missing comes last, so that the line of a key that is wrong can be found.
+void validate_in_device(const FaultSpec& spec) {
+  const bool flap = spec.action == FaultAction::kLinkFlap;
+  const bool command = spec.action == FaultAction::kCommandHang;
+  require(!describes_packets(spec) && spec.link.empty(),
+          "a fault in a NIC chooses no packets and no link");
+  require(!spec.nth || spec.spoils_reads() || command, "only reads and commands are counted");
+  require(!spec.every || spec.spoils_reads(), "only a fault in reads has an interval");
+  require(!spec.count || spec.spoils_reads() || flap,
+          "only 'link_flap' and faults in reads repeat");
+  require(spec.nth.value_or(1) != 0, "reads and commands are counted from 1");
+  require(spec.every.value_or(1) != 0, "the interval must be at least 1");
+  require(spec.count.value_or(1) != 0, "the count must be at least 1");
+  require(!flap || spec.count != FaultSpec::kUnlimited, "a link flaps a given number of times");
+  require(!command || !spec.nth || spec.start == 0,
+          "give the command's number or a start time, not both");
+  require(spec.bits.value_or(1) == 1 || spec.bits == 2U, "1 bit is corrected, and 2 are fatal");
+  require(!spec.duration || flap, "of the faults in a NIC, only 'link_flap' has a duration");
+  require(spec.duration || !flap, "the action 'link_flap' needs a duration");
+  require(spec.host.has_value(), "a fault in a NIC needs a host");
 }
 
 }  // namespace
 
 const std::vector<std::string>& fault_action_names() {
-  static const std::vector<std::string> names{"drop",      "corrupt", "corrupt_before_fcs",
-                                              "duplicate", "delay",   "reorder",
-                                              "mark",      "down",    "stall"};
+  static const std::vector<std::string> names{"drop",
+                                              "corrupt",
+                                              "corrupt_before_fcs",
+                                              "duplicate",
+                                              "delay",
+                                              "reorder",
+                                              "mark",
+                                              "down",
+                                              "stall",
+                                              "completion_timeout",
+                                              "unsupported_request",
+                                              "poisoned_tlp",
+                                              "ecc_error",
+                                              "link_flap",
+                                              "command_hang",
+                                              "firmware_hang",
+                                              "reset"};
+  return names;
+}
+
+const std::vector<std::string>& read_kind_names() {
+  static const std::vector<std::string> names{"payload",         "wqe", "context", "translation",
+                                              "doorbell_record", "any"};
   return names;
 }
 
@@ -72,12 +117,17 @@ void FaultSpec::validate() const {
   require(start <= kLongest && duration.value_or(0) <= kLongest, "the time is above an hour");
   require(duration != sim::Time{0}, "the duration must be above 0");
   require(link.empty() || link.size() == 2, "a link is named by its two ends");
+  require(!read || spoils_reads(),
+          "only 'completion_timeout', 'unsupported_request' and 'poisoned_tlp' strike reads");
+  require((!cache && !bits) || action == FaultAction::kEccError,
+          "only 'ecc_error' has a cache and bits");
+  if (in_device()) return validate_in_device(*this);
   if (action == FaultAction::kStall) {
     require(!chooses_packets(*this) && link.empty(), "a NIC stalls for all packets");
     require(host.has_value(), "the action 'stall' needs a host");
     return;
   }
-  require(!host, "only the action 'stall' has a host");
+  require(!host, "only the action 'stall' and faults in a NIC have a host");
   if (action == FaultAction::kDown) {
     require(!chooses_packets(*this), "a link goes down for all packets, in both directions");
     return;

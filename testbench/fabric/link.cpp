@@ -167,7 +167,7 @@ Link::Link(const sc_core::sc_module_name& name, sim::Wheel& wheel, const LinkPar
 const ScriptedFault& Link::add_fault(const FaultSpec& spec) {
   spec.validate();
   if (!spec.flow.empty()) throw sim::InputError("a link knows no flows: use System::add_fault()");
-  if (spec.action == kStall || !spec.link.empty()) {
+  if (spec.action >= kStall || !spec.link.empty()) {
     throw sim::InputError("a link knows no hosts or other links: use System::add_fault()");
   }
   if (spec.from.value_or(0) > 1) throw sim::InputError("the sender must be 0 or 1");

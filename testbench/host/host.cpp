@@ -7,6 +7,7 @@
 
 #include "pcie/address_map.h"
 #include "testbench/host/cpu_port.h"
+#include "testbench/host/driver_watch.h"
 #include "testbench/host/memory_port.h"
 
 namespace rnicsim::testbench {
@@ -110,6 +111,7 @@ class Host::Machine final : public Platform {
   std::deque<Thread*> lock_line_;  // the first holds the lock
   std::uint32_t lock_depth_ = 0;
   std::unique_ptr<Device> device_;
+  std::unique_ptr<DriverWatch> watch_;
   std::vector<std::unique_ptr<Thread>> threads_;
 };
 
@@ -131,12 +133,14 @@ void Host::Machine::spend(CpuWork work, std::uint32_t count) {
 
 void Host::Machine::lock() {
   Thread& caller = thread();
+  ++caller.shields;
   if (lock_line_.empty() || lock_line_.front() != &caller) lock_line_.push_back(&caller);
   while (lock_line_.front() != &caller) caller.suspend("the driver's lock");
   ++lock_depth_;
 }
 
 void Host::Machine::unlock() {
+  --lock_line_.front()->shields;
   if (--lock_depth_ != 0) return;
   lock_line_.pop_front();
   while (!lock_line_.empty() && lock_line_.front()->finished()) lock_line_.pop_front();
@@ -175,8 +179,15 @@ bool Host::finished() const {
   return std::ranges::all_of(machine_->threads_, [](const auto& one) { return one->finished(); });
 }
 
+void Host::watch_driver() {
+  if (!machine_->watch_) machine_->watch_ = std::make_unique<DriverWatch>(*this);
+}
+
+DriverWatch* Host::watch() const { return machine_->watch_.get(); }
+
 Device& Host::device() {
   Machine& machine = *machine_;
+  if (machine.watch_) return *machine.watch_->device();
   if (machine.device_) return *machine.device_;
   const std::lock_guard<Platform> guard(machine);
   if (!machine.device_) {

@@ -15,6 +15,8 @@
 
 namespace rnicsim::testbench {
 
+class DriverWatch;
+
 namespace detail {
 /// A base of Host, because a block needs its clock before its members exist.
 struct HostClock {
@@ -53,6 +55,11 @@ class Host final : private detail::HostClock, public sim::Block {
   [[nodiscard]] const std::vector<Core>& cores() const;
   /// Whether every thread has returned.
   [[nodiscard]] bool finished() const;
+
+  /// Before the first cycle: from now on, a DriverWatch loads the driver and looks after the NIC.
+  void watch_driver();
+  /// Null without that.
+  [[nodiscard]] DriverWatch* watch() const;
 
   // For threads only.
 

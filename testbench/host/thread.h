@@ -19,6 +19,9 @@ struct Core {
 /// Software: blocking code that runs as a process of the wheel. Its cycles are nanoseconds.
 class Thread final : public sim::Process {
  public:
+  /// What an interrupted wait throws.
+  struct Interrupted {};
+
   /// `running` points at the thread while its code runs.
   Thread(sim::Block& host, Core& core, Thread*& running, std::string name,
          std::function<void()> body);
@@ -28,6 +31,12 @@ class Thread final : public sim::Process {
   [[nodiscard]] const char* waits_for() const { return waits_for_; }
   /// From outside the thread: ends it, and unwinds its stack.
   void cancel();
+  /// From the future `cycle` on, every wait throws Interrupted, unless the thread is shielded.
+  /// kNever takes that back.
+  void interrupt_at(sim::Cycle cycle) {
+    interrupt_at_ = cycle;
+    wake_at(cycle);
+  }
 
   // The rest is for the thread's own code.
 
@@ -49,9 +58,16 @@ class Thread final : public sim::Process {
   }
   /// Returns at the next wake-up, whoever asked for it. `what` completes "waits for".
   void suspend(const char* what) {
+    if (interrupt_at_ != sim::kNever && shields == 0) [[unlikely]] {
+      if (now() >= interrupt_at_) throw Interrupted{};
+      wake_at(interrupt_at_);
+    }
     waits_for_ = what;
     fiber_.suspend();
   }
+
+  /// One for each lock that it holds or waits for.
+  std::uint32_t shields = 0;
 
  private:
   friend class CpuPort;
@@ -63,6 +79,7 @@ class Thread final : public sim::Process {
   std::string name_;
   const char* waits_for_ = "its first turn";
   std::uint32_t open_accesses_ = 0;  // on the bus
+  sim::Cycle interrupt_at_ = sim::kNever;
   Fiber fiber_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <cctype>
 
+#include "model/firmware/health.h"
 #include "model/protocol/opcode.h"
 #include "testbench/scenario/fabric_tables.h"
 #include "testbench/scenario/table_reader.h"
@@ -19,6 +20,17 @@ FaultAction to_action(const std::string& text) {
 
 PacketKind to_operation(const std::string& text) {
   return static_cast<PacketKind>(choose(text, packet_kind_names(), "operation"));
+}
+
+ReadKind to_read(const std::string& text) {
+  return static_cast<ReadKind>(choose(text, read_kind_names(), "read"));
+}
+
+std::uint8_t to_cache(const std::string& text) {
+  std::vector<std::string> names(RNIC_SOURCE_SEND_QUEUES);
+  for (std::uint32_t source = 0; source < names.size(); ++source)
+    names[source] = rnic_source_name(source);
+  return static_cast<std::uint8_t>(choose(text, names, "cache"));
 }
 
 protocol::Opcode to_opcode(const std::string& text) {
@@ -56,6 +68,9 @@ const Keys<FaultSpec>& keys() {
       {"nth", field(&FaultSpec::nth, to_count)},
       {"every", field(&FaultSpec::every, to_count)},
       {"count", field(&FaultSpec::count, to_limit)},
+      {"read", field(&FaultSpec::read, to_read)},
+      {"cache", field(&FaultSpec::cache, to_cache)},
+      {"bits", field(&FaultSpec::bits, to_count)},
       {"start", field(&FaultSpec::start, parse_duration)},
       {"duration", field(&FaultSpec::duration, parse_duration)},
   };
@@ -77,6 +92,7 @@ FaultSpec read_fault(const Table& table, const std::vector<FlowSpec>& flows,
     const FaultSpec part = keys().assemble(table, left_out);
     part.validate();
     check_place(part, topology);
+    for (const FlowSpec& any : flows) check_recovery(part, any);
     if (flow != nullptr && left_out != target) check_target(part, *flow);
   });
   if (flow != nullptr) fault.flow = flow->name;

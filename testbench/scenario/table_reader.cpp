@@ -42,7 +42,7 @@ std::size_t choose(const std::string& text, const std::vector<std::string>& name
                    const char* noun) {
   const auto found = std::ranges::find(names, as_word(text), as_word);
   if (found != names.end()) return static_cast<std::size_t>(found - names.begin());
-  constexpr std::size_t kMostListed = 16;
+  constexpr std::size_t kMostListed = 20;
   const std::string all = names.size() > kMostListed
                               ? ""
                               : fmt::format(" (the {}s are {})", noun, fmt::join(names, ", "));

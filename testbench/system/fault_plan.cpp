@@ -33,12 +33,13 @@ void check_place(const FaultSpec& fault, const Topology* topology) {
 }
 
 FaultPlan::FaultPlan(const sc_core::sc_module_name& name, sim::Wheel& wheel, Network& network,
-                     Workload& workload, Stall stall)
+                     Workload& workload, Stall stall, DeviceFaults::Servers servers)
     : FabricClock{{wheel, sim::kSecond / sim::kNanosecond}},
       Block(name, nanoseconds),
       network_(network),
       workload_(workload),
-      stall_(std::move(stall)) {
+      stall_(std::move(stall)),
+      in_devices_(*this, network, workload, std::move(servers)) {
   workload.hazards() = network.hazards();
   workload.on_finished.listen([this] {
     for (Link* link : network_.links()) link->cancel_outages();
@@ -51,6 +52,11 @@ const ScriptedFault& FaultPlan::add(const FaultSpec& spec) {
   const Fabric* fabric = network_.fabric();
   spec.validate();
   check_place(spec, fabric != nullptr ? &fabric->topology() : nullptr);
+  if (spec.in_device()) {
+    in_devices_.check(spec);
+    in_devices_.add(faults_.emplace_back(ScriptedFault{spec}));
+    return faults_.back();
+  }
   FaultSpec aimed = spec;
   if (!spec.flow.empty()) aim_at_flow(aimed);
   if (fabric != nullptr) aim_at_sender(aimed);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "testbench/system/device_faults.h"
 #include "testbench/system/network.h"
 #include "testbench/workloads/workload.h"
 
@@ -23,10 +24,13 @@ class FaultPlan final : private FabricClock, public sim::Block {
   using Stall = std::function<void(std::uint32_t host, sim::Time from, sim::Time until)>;
 
   FaultPlan(const sc_core::sc_module_name& name, sim::Wheel& wheel, Network& network,
-            Workload& workload, Stall stall);
+            Workload& workload, Stall stall, DeviceFaults::Servers servers = {});
 
   const ScriptedFault& add(const FaultSpec& spec);
-  [[nodiscard]] const std::deque<ScriptedFault>& faults() const { return faults_; }
+  [[nodiscard]] const std::deque<ScriptedFault>& faults() const {
+    in_devices_.explain();
+    return faults_;
+  }
 
  private:
   void aim_at_flow(FaultSpec& spec) const;
@@ -37,6 +41,7 @@ class FaultPlan final : private FabricClock, public sim::Block {
   Network& network_;
   Workload& workload_;
   Stall stall_;
+  DeviceFaults in_devices_;
   std::deque<ScriptedFault> faults_;
   std::multimap<sim::Cycle, ScriptedFault*> stalls_;  // that have not begun
 };

@@ -151,10 +151,14 @@ System::Parts::Parts(const Settings& chosen, const SystemOptions& options)
   network = std::make_unique<Network>(wheel, settings, std::move(topology), ports);
   if (Fabric* fabric = network->fabric()) watch(*fabric);
   workload = std::make_unique<Workload>(std::move(hosts));
-  faults = std::make_unique<FaultPlan>("faults", wheel, *network, *workload,
-                                       [this](std::uint32_t host, sim::Time from, sim::Time until) {
-                                         servers[host].nic->mac().stall_receive(from, until);
-                                       });
+  faults = std::make_unique<FaultPlan>(
+      "faults", wheel, *network, *workload,
+      [this](std::uint32_t host, sim::Time from, sim::Time until) {
+        servers[host].nic->mac().stall_receive(from, until);
+      },
+      [this](std::uint32_t host) {
+        return DeviceFaults::Server{*servers[host].nic, *servers[host].host};
+      });
   workload->on_finished.listen([this] { last_flow_end = servers[0].nic->core_clock().now(); });
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <vector>
 
 #include "model/sim/error.h"
 
@@ -27,11 +28,15 @@ AtomicWords::AtomicWords(Host& host, const FlowSpec& spec, const Buffer& source,
 }
 
 void AtomicWords::rewind() {
-  host_.memory().observe(words_, nullptr);
   std::memset(words_.data, 0, words_.bytes);
+  rewind(std::vector<std::uint32_t>(spec_.qps));
+}
+
+void AtomicWords::rewind(std::span<const std::uint32_t> messages) {
+  host_.memory().observe(words_, nullptr);
   for (std::uint32_t qp = 0; qp < spec_.qps; ++qp) {
-    const std::uint64_t first = value_before(qp, 0);
-    std::memcpy(words_.data + qp * kPitch, &first, sizeof first);
+    const std::uint64_t value = value_before(qp, messages[qp]);
+    std::memcpy(words_.data + qp * kPitch, &value, sizeof value);
   }
 }
 

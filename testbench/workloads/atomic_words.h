@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "testbench/host/host.h"
@@ -28,6 +29,8 @@ class AtomicWords {
   void check_final(std::uint32_t messages);
   /// Gives every word its first value, for another round.
   void rewind();
+  /// After a fault: undoes each QP's atomics from this message on, whose results were lost.
+  void rewind(std::span<const std::uint32_t> messages);
 
  private:
   static constexpr std::uint64_t kPitch = 64;

@@ -5,6 +5,28 @@
 #include "testbench/workloads/worker.h"
 
 namespace rnicsim::testbench {
+namespace {
+
+/// After a fault, a flow that is scheduled() starts from its first request.
+class TrafficRuns {
+ public:
+  TrafficRuns(Endpoint& self, const Endpoint& peer, Round& round, std::uint32_t index)
+      : make_([&self, &peer, &round, index] {
+          return std::make_unique<TrafficWorker>(self, peer, round, index);
+        }) {}
+
+  void begin() { worker_ = make_(); }
+  void save() const {}
+  void resume() { begin(); }
+  void prepare() { worker_->prepare(); }
+  void run() { worker_->run(); }
+
+ private:
+  std::function<std::unique_ptr<TrafficWorker>()> make_;
+  std::unique_ptr<TrafficWorker> worker_;
+};
+
+}  // namespace
 
 Connection::Connection(FlowSpec spec, const FlowContext& context)
     : spec_(std::move(spec)),
@@ -57,25 +79,46 @@ void Connection::run_round(AnyWorker& worker, Endpoint& self, std::uint32_t inde
                            std::uint32_t size, bool measured) {
   Thread& thread = self.host.thread();
   step_.meet(thread, "the flow's other threads", [&] { begin_round(size, measured); });
-  worker.prepare();
-  step_.meet(thread, "the peer to post its receives");
-  worker.run();
-  step_.meet(thread, "the flow's other threads to finish a size");
-  if (index == 0) await_last_writes(self);
-  step_.meet(thread, "the last bytes to arrive", [&] {
-    if (measured) end_round();
+  worker.begin();
+  for (;;) {
+    recovery_.attempt(self, [&] { worker.prepare(); });
+    step_.meet(thread, "the peer to post its receives");
+    recovery_.attempt(self, [&] { worker.run(); });
+    step_.meet(thread, "the flow's other threads to finish a size");
+    if (index == 0) recovery_.attempt(self, [&] { await_last_writes(self); });
+    step_.meet(thread, "the last bytes to arrive", [&] {
+      recovery_.take_stock();
+      if (measured && !recovery_.broken()) end_round();
+    });
+    if (!recovery_.broken()) return;
+    recover(worker, self, index);
+  }
+}
+
+template <class AnyWorker>
+void Connection::recover(AnyWorker& worker, Endpoint& self, std::uint32_t index) {
+  Thread& thread = self.host.thread();
+  worker.save();
+  step_.meet(thread, "the flow's other threads to stop", [this] { before_fault_ = progress(); });
+  if (index == 0) connect(self, self.is_client ? server_ : client_);
+  step_.meet(thread, "the flow to connect again", [this] {
+    before_fault_ = progress();
+    if (spec_.scheduled()) begin_round(0, true);
+    recovery_.resume(round_);
   });
+  worker.resume();
 }
 
 void Connection::work(Endpoint& self, const Endpoint& peer, std::uint32_t index) {
   Thread& thread = self.host.thread();
+  recovery_.arm();
   if (index == 0) set_up(self, peer);
   all_connected_.watch(thread, "every flow to connect");
   start_gate_.watch(thread, "an earlier flow to finish");
   thread.sleep_until(start_cycle(), "the flow's start time");
 
   if (spec_.scheduled()) {
-    TrafficWorker worker(self, peer, round_, index);
+    TrafficRuns worker(self, peer, round_, index);
     run_round(worker, self, index, 0, true);
   } else {
     Worker worker(self, peer, round_, index);
@@ -89,10 +132,26 @@ void Connection::work(Endpoint& self, const Endpoint& peer, std::uint32_t index)
 }
 
 void Connection::set_up(Endpoint& self, const Endpoint& peer) {
-  self.create();
-  exchange_.meet(self.host.thread(), "the peer's QP numbers and keys");
-  self.connect(peer);
+  connect(self, peer);
   all_connected_.meet(self.host.thread(), "every flow to connect", [this] { on_all_connected(); });
+}
+
+void Connection::connect(Endpoint& self, const Endpoint& peer) {
+  Thread& thread = self.host.thread();
+  do {
+    recovery_.attempt_commands(self, [&] {
+      if (recovery_.broken()) self.release();
+      self.create();
+    });
+    exchange_.meet(thread, "the peer's QP numbers and keys", [this] { recovery_.take_stock(); });
+    if (recovery_.broken()) continue;
+    recovery_.attempt_commands(self, [&] { self.connect(peer); });
+    if (!recovery_.armed()) return;
+    exchange_.meet(thread, "the peer to connect", [this] {
+      recovery_.take_stock();
+      if (!recovery_.broken() && all_connected_.openings() == 0) recovery_.note_rebuild(0);
+    });
+  } while (recovery_.broken());
 }
 
 std::uint32_t Connection::warm_up_per_qp() const {
@@ -110,7 +169,9 @@ void Connection::begin_round(std::uint32_t size, bool measured) {
       if (end->traffic) end->traffic->allow_any_order();
     }
   }
+  recovery_.time_arrivals();
   if (spec_.scheduled()) {
+    round_.latency = {};
     round_.window = MeasuredWindow(spec_.scheduled_warm_up() * directions,
                                    measures_steady_state(spec_), {&on_warm, &on_cooling});
     return;
@@ -121,7 +182,8 @@ void Connection::begin_round(std::uint32_t size, bool measured) {
             {},
             messages};
   if (measured) on_warm();
-  round_.lossy = !spec_.reliable() && client_.hazards.lossy && spec_.client != spec_.server;
+  round_.lossy = !spec_.reliable() && client_.hazards.lossy &&
+                 (spec_.client != spec_.server || recovery_.armed());
   for (Endpoint* end : {&client_, &server_}) {
     end->sent = 0;
     end->workers_done = SharedCount();
@@ -200,6 +262,8 @@ Progress Connection::progress() const {
     progress.activity += end->set_up_steps + end->completed;
   }
   progress.activity += progress.bytes_verified;
+  progress.messages_done = std::max(progress.messages_done, before_fault_.messages_done);
+  progress.bytes_verified = std::max(progress.bytes_verified, before_fault_.bytes_verified);
   return progress;
 }
 

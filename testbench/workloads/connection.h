@@ -6,6 +6,7 @@
 
 #include "testbench/workloads/barrier.h"
 #include "testbench/workloads/endpoint.h"
+#include "testbench/workloads/flow_recovery.h"
 #include "testbench/workloads/flow_runner.h"
 
 namespace rnicsim::testbench {
@@ -34,9 +35,12 @@ class Connection final : public FlowRunner {
   void spawn(Endpoint& self, const Endpoint& peer);
   void work(Endpoint& self, const Endpoint& peer, std::uint32_t index);
   void set_up(Endpoint& self, const Endpoint& peer);
+  void connect(Endpoint& self, const Endpoint& peer);
   template <class AnyWorker>
   void run_round(AnyWorker& worker, Endpoint& self, std::uint32_t index, std::uint32_t size,
                  bool measured);
+  template <class AnyWorker>
+  void recover(AnyWorker& worker, Endpoint& self, std::uint32_t index);
   void begin_round(std::uint32_t size, bool measured);
   [[nodiscard]] std::uint32_t warm_up_per_qp() const;
   void await_last_writes(Endpoint& self) const;
@@ -49,6 +53,8 @@ class Connection final : public FlowRunner {
   Endpoint client_;
   Endpoint server_;
   Round round_;
+  FlowRecovery recovery_{client_, server_};
+  Progress before_fault_;  // which is not taken back
   Barrier& all_connected_;
   Barrier& start_gate_;
   Barrier exchange_;  // of the two ends' first workers

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "testbench/host/driver_watch.h"
 #include "testbench/workloads/worker.h"
 
 namespace rnicsim::testbench {
@@ -12,6 +13,8 @@ constexpr std::uint64_t kMaxKeptBytes = 1U << 20U;
 constexpr std::uint64_t kMaxReceiveCompletions = 100'000;
 /// The NIC reads the consumer index once a lap, which must be rare.
 constexpr std::uint64_t kMinCqEntries = 1024;
+/// The first wait for a link that is down. Each is an eighth longer than the last.
+constexpr std::uint64_t kLinkPollNs = 20'000;
 
 std::uint32_t cq_entries(const Endpoint& end) {
   const FlowSpec& spec = end.spec;
@@ -43,7 +46,7 @@ std::uint32_t scatter_entries(const FlowSpec& spec) {
 }
 
 void register_buffers(Endpoint& end, Pd pd) {
-  Device& device = end.host.device();
+  Device& device = end.device();
   if (end.traffic) end.traffic->register_in(pd, end.set_up_steps);
   if (end.words) {
     end.source_mr = device.reg_mr(pd, end.words->buffer(), kAccessLocalWrite | kAccessRemoteAtomic);
@@ -124,21 +127,24 @@ void Endpoint::prepare_messages_to(Endpoint& other) {
 }
 
 void Endpoint::create() {
-  Device& device = host.device();
-  const Pd pd = device.alloc_pd();
-  register_buffers(*this, pd);
+  if (!watched_device && host.watch() != nullptr) watched_device = host.watch()->device();
+  Device& device = this->device();
+  if (!pd) {
+    pd = device.alloc_pd();
+    register_buffers(*this, *pd);
+  }
   while (cqs.size() < workers * spec.traffic.cqs.value_or(1)) {
     const auto worker = static_cast<std::uint32_t>(cqs.size() % workers);
     cqs.push_back(&device.create_cq({.entries = cq_entries(*this), .vector = worker}));
     if (receives && spec.use_srq) {
       const std::uint32_t shared = sim::ceil_div(spec.qps, workers) * spec.receive_depth();
-      srqs.push_back(&device.create_srq({pd, shared, scatter_entries(spec)}));
+      srqs.push_back(&device.create_srq({*pd, shared, scatter_entries(spec)}));
     }
     ++set_up_steps;
   }
   for (std::uint32_t qp = 0; qp < spec.qps; ++qp) {
     qps.push_back(
-        &device.create_qp({.pd = pd,
+        &device.create_qp({.pd = *pd,
                            .send_cq = cqs[qp % cqs.size()],
                            .receive_cq = cqs[qp % cqs.size()],
                            .max_send_wr = posts ? spec.send_depth() : 0,
@@ -164,20 +170,46 @@ void Endpoint::connect(const Endpoint& peer) {
   attributes.set_priority(static_cast<std::uint8_t>(spec.priority));
   const bool datagrams = spec.transport == Transport::kUd;
   if (datagrams) {
-    peer_address = host.device().create_ah({.destination = attributes.destination,
-                                            .priority = attributes.priority,
-                                            .dscp = attributes.dscp});
+    peer_address = device().create_ah({.destination = attributes.destination,
+                                       .priority = attributes.priority,
+                                       .dscp = attributes.dscp});
   }
   for (std::uint32_t qp = 0; qp < spec.qps; ++qp) {
     attributes.destination_qp = peer.qps[qp]->number();
     attributes.receive_psn = peer.first_psns[qp];
     attributes.send_psn = first_psns[qp];
     if (datagrams) {
-      host.device().activate_qp(*qps[qp], kFlowQkey, attributes);
+      device().activate_qp(*qps[qp], kFlowQkey, attributes);
     } else {
-      host.device().connect_qp(*qps[qp], attributes);
+      device().connect_qp(*qps[qp], attributes);
     }
     ++set_up_steps;
+  }
+}
+
+void Endpoint::release() {
+  if (device_has_failed()) {
+    qps.clear();
+    srqs.clear();
+    cqs.clear();
+    pd.reset();
+    watched_device = host.watch()->device();
+  }
+  for (; !qps.empty(); qps.pop_back(), ++set_up_steps) device().destroy_qp(*qps.back());
+  for (; !srqs.empty(); srqs.pop_back()) device().destroy_srq(*srqs.back());
+  for (; !cqs.empty(); cqs.pop_back()) device().destroy_cq(*cqs.back());
+  qp_places.clear();
+  if (traffic) {
+    prepare_traffic(TrafficLayout(traffic->layout()));
+    pd.reset();
+  }
+  // The new QPs may get the old numbers, so the old packets must be gone, and must not fit.
+  sim::Random psns = random("psn of life " + std::to_string(++lives));
+  for (std::uint32_t& psn : first_psns) psn = psns.below(1U << 24U);
+  host.platform().sleep_ns(hazards.longest_trip / sim::kNanosecond);
+  if (host.watch() == nullptr) return;
+  for (std::uint64_t wait = kLinkPollNs; !device().query_port().active; wait += wait / 8) {
+    host.platform().sleep_ns(wait);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "model/sim/error.h"
 #include "testbench/host/host.h"
 #include "testbench/workloads/atomic_words.h"
 #include "testbench/workloads/slot_verifier.h"
@@ -23,6 +24,12 @@ struct Round {
   std::uint32_t messages = 0;  ///< for each QP
   MeasuredWindow window;       ///< in place of the layout and the rate, if the flow is scheduled()
   bool lossy = false;          ///< messages may fail to arrive
+};
+
+/// It fails the run, unless a fault explains it: see FlowRecovery.
+class ErrorCompletion : public sim::CheckFailure {
+ public:
+  using CheckFailure::CheckFailure;
 };
 
 inline constexpr std::uint32_t kGrhBytes = 40;
@@ -63,9 +70,17 @@ struct Endpoint {
   void prepare_traffic(const TrafficLayout& layout);
   /// A sequence of its own, even if both ends are on one host.
   [[nodiscard]] sim::Random random(const std::string& purpose) const;
-  /// These two run on a thread of the host.
+  /// These run on a thread of the host.
   void create();
   void connect(const Endpoint& peer);
+  /// After a fault, ahead of another create(): destroys the queues, or forgets all if the device
+  /// has failed. Then waits for the link.
+  void release();
+  /// The one that its objects are of, even if that has failed since.
+  [[nodiscard]] Device& device() const { return watched_device ? *watched_device : host.device(); }
+  [[nodiscard]] bool device_has_failed() const {
+    return watched_device && !watched_device->failure().empty();
+  }
   /// Its place among the flow's QPs.
   [[nodiscard]] std::optional<std::uint32_t> find_qp(std::uint32_t number) const;
 
@@ -91,6 +106,9 @@ struct Endpoint {
   Ah peer_address;                          ///< UD
   std::unique_ptr<TrafficBuffers> traffic;  ///< in place of all these buffers
 
+  std::shared_ptr<Device> watched_device;  ///< if the host has a DriverWatch
+  std::optional<Pd> pd;                    ///< once the buffers are registered
+  std::uint32_t lives = 0;                 ///< calls of release()
   std::vector<Cq*> cqs;
   std::vector<Srq*> srqs;
   std::vector<Qp*> qps;
@@ -103,6 +121,13 @@ struct Endpoint {
   std::uint64_t sent = 0;
   std::vector<SharedCount> receives_offered;  ///< for each QP, if the flow uses slots
   SharedCount workers_done;                   ///< with their requests
+  /// How far a QP had come when a fault broke the flow, in messages.
+  struct Mark {
+    std::uint32_t posted = 0;
+    std::uint32_t completed = 0;
+    std::uint32_t received = 0;
+  };
+  std::vector<Mark> marks;  ///< for each QP, if the flow can recover
 };
 
 }  // namespace rnicsim::testbench

@@ -31,6 +31,17 @@ void SlotVerifier::expect(const MessageLayout& layout, std::uint32_t qps, std::u
   outstanding_ = invisible ? 0 : std::uint64_t{qps} * messages;
 }
 
+void SlotVerifier::rewind(std::span<const std::uint32_t> messages) {
+  slots_.assign(places_.slots(), {});
+  if (lossy_ || (writes_ && layout_.size() == 0)) return;
+  for (std::uint32_t qp = 0; qp < lanes_.size(); ++qp) {
+    const std::uint64_t again = lanes_[qp].arrived - messages[qp];
+    outstanding_ += again;
+    bytes_verified_ -= again * layout_.size();
+    lanes_[qp] = {messages[qp], messages[qp]};
+  }
+}
+
 std::uint64_t SlotVerifier::next_offset(std::uint32_t slot) const {
   const std::uint32_t filled = slots_[slot].filled;
   return places_.offset(slot) + filled / places_.piece_bytes() * places_.piece_pitch() +

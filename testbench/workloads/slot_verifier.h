@@ -22,6 +22,7 @@ class SlotVerifier final : public ArrivalCheck {
   /// Before expect().
   void allow_loss() { lossy_ = true; }
   void expect(const MessageLayout& layout, std::uint32_t qps, std::uint32_t messages) override;
+  void rewind(std::span<const std::uint32_t> messages) override;
   bool on_write(std::uint64_t offset, std::span<const std::uint8_t> bytes) override;
   /// A completion says that `slot` holds a SEND to `qp`. A WRITE needs none: its slot is its QP's.
   void take(std::uint32_t slot, std::uint32_t qp);

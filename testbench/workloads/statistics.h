@@ -46,6 +46,15 @@ class RateMeter {
     }
   }
 
+  /// After a fault: `count` messages have completed, which may be fewer than it was told.
+  void recount(std::uint64_t now, std::uint64_t count) {
+    completed_ = count;
+    while (!completion_times_.empty() && mark(completion_times_.size() - 1) > count) {
+      completion_times_.pop_back();
+    }
+    completed(now, 0);
+  }
+
   // Once every message has completed:
   [[nodiscard]] std::uint64_t messages() const { return messages_; }
   [[nodiscard]] std::uint64_t start() const { return post_times_.front(); }

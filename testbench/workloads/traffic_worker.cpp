@@ -217,7 +217,7 @@ void TrafficWorker::completed(const WorkCompletion& completion) {
   const auto qp = static_cast<std::uint32_t>(completion.wr_id >> 32U);
   const auto slot = static_cast<std::uint32_t>(completion.wr_id);
   if (completion.status != WcStatus::kSuccess) {
-    throw sim::CheckFailure(
+    throw ErrorCompletion(
         fmt::format("{}, QP {} (QPN {:#x}): a {} completed with status {} ({})", self_.subject, qp,
                     completion.qpn, completion.is_receive() ? "receive" : "request",
                     static_cast<unsigned>(completion.status), name(completion.status)));

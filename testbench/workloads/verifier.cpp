@@ -33,6 +33,17 @@ void Verifier::expect(const MessageLayout& layout, std::uint32_t qps, std::uint3
   for (std::uint32_t qp = 0; qp < qps; ++qp) start_message(qp);
 }
 
+void Verifier::rewind(std::span<const std::uint32_t> messages) {
+  if (layout_.size() == 0) return;
+  lanes_open_ = static_cast<std::uint32_t>(lanes_.size());
+  for (std::uint32_t qp = 0; qp < lanes_.size(); ++qp) {
+    Lane& lane = lanes_[qp];
+    bytes_verified_ -= std::uint64_t{lane.message - messages[qp]} * layout_.size() + lane.offset;
+    lane = {.message = messages[qp]};
+    start_message(qp);
+  }
+}
+
 void Verifier::start_message(std::uint32_t qp) {
   Lane& lane = lanes_[qp];
   lane.offset = 0;

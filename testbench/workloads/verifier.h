@@ -22,6 +22,9 @@ class ArrivalCheck : public WriteObserver {
   /// From now on, expects `messages` on each of `qps`.
   virtual void expect(const MessageLayout& layout, std::uint32_t qps, std::uint32_t messages) = 0;
 
+  /// After a fault: each QP goes on from the start of this message, which is not beyond arrived().
+  virtual void rewind(std::span<const std::uint32_t> messages) = 0;
+
   /// Whole messages.
   [[nodiscard]] virtual std::uint32_t arrived(std::uint32_t qp) const = 0;
   [[nodiscard]] virtual bool complete() const = 0;
@@ -48,6 +51,7 @@ class Verifier final : public ArrivalCheck {
   Verifier(std::string subject, std::span<const std::uint8_t> source, bool keep);
 
   void expect(const MessageLayout& layout, std::uint32_t qps, std::uint32_t messages) override;
+  void rewind(std::span<const std::uint32_t> messages) override;
   bool on_write(std::uint64_t offset, std::span<const std::uint8_t> bytes) override;
 
   [[nodiscard]] std::uint32_t arrived(std::uint32_t qp) const override {

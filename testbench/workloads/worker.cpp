@@ -53,9 +53,7 @@ Worker::Worker(Endpoint& self, const Endpoint& peer, Round& round, std::uint32_t
       spec_(self.spec),
       round_(round),
       thread_(self.host.thread()),
-      cq_(*self.cqs[index]),
-      srq_(self.srqs.empty() ? nullptr : self.srqs[index]),
-
+      index_(index),
       depth_(spec_.send_depth()),
       signal_interval_(spec_.signal_interval()),
       signal_slots_(signal_slots(spec_)),
@@ -63,20 +61,52 @@ Worker::Worker(Endpoint& self, const Endpoint& peer, Round& round, std::uint32_t
       requests_(spec_.post_list),
       lists_(std::size_t{spec_.post_list} * spec_.gather) {
   for (std::uint32_t qp = index; qp < spec_.qps; qp += self.workers) {
-    lanes_.push_back({self.qps[qp], qp});
+    lanes_.push_back({.index = qp});
   }
+  take_queues();
   if (self.posts) post_times_.resize(lanes_.size() * signal_slots_);
 }
 
-void Worker::prepare() {
+void Worker::take_queues() {
+  cq_ = self_.cqs[index_];
+  srq_ = self_.srqs.empty() ? nullptr : self_.srqs[index_];
+  for (Lane& lane : lanes_) lane.qp = self_.qps[lane.index];
+}
+
+void Worker::begin() {
   messages_ = round_.messages;
   for (Lane& lane : lanes_) {
     lane = {.qp = lane.qp,
             .index = lane.index,
             .receives_posted = spec_.uses_slots() ? lane.receives_posted : 0};
-    if (self_.posts) unfinished_ += messages_;
+  }
+}
+
+void Worker::save() const {
+  for (const Lane& lane : lanes_)
+    self_.marks[lane.index] = {lane.posted, lane.completed, lane.received};
+}
+
+void Worker::resume() {
+  for (Lane& lane : lanes_) {
+    const Endpoint::Mark& mark = self_.marks[lane.index];
+    lane = {.index = lane.index,
+            .posted = mark.completed,
+            .completed = mark.completed,
+            .receives_posted = spec_.uses_slots() ? 0 : mark.received,
+            .received = mark.received};
+  }
+  take_queues();
+  ready_.clear();
+  signalled_ = 0;
+  unfinished_ = 0;
+}
+
+void Worker::prepare() {
+  for (Lane& lane : lanes_) {
+    if (self_.posts) unfinished_ += messages_ - lane.completed;
     if (!self_.receives) continue;
-    if (!round_.lossy) unfinished_ += messages_;
+    if (!round_.lossy) unfinished_ += messages_ - lane.received;
     post_first_receives(lane);
     ++self_.set_up_steps;
   }
@@ -163,7 +193,10 @@ bool Worker::await_message(const Lane& lane, std::uint32_t count) {
 }
 
 std::uint32_t Worker::next_batch(const Lane& lane) const {
-  const std::uint32_t count = std::min(spec_.post_list, messages_ - lane.posted);
+  // After a fault, the first list may be a short one.
+  const std::uint32_t list =
+      spec_.post_list == 1 ? 1 : spec_.post_list - lane.posted % spec_.post_list;
+  const std::uint32_t count = std::min(list, messages_ - lane.posted);
   return lane.posted + count - lane.completed <= depth_ ? count : 0;
 }
 
@@ -233,19 +266,18 @@ void Worker::describe(const Lane& lane, std::uint32_t message, SendRequest& requ
 
 void Worker::await_completion() {
   if (!spec_.events) {
-    cq_.wait();
+    cq_->wait();
     drain();
     return;
   }
   while (!drain()) {
-    cq_.arm();
-    self_.host.device().wait_cq_event(cq_);
+    cq_->arm();
+    self_.device().wait_cq_event(*cq_);
   }
 }
 
 bool Worker::await_completion_until(sim::Cycle deadline) {
-  Cq* const cq = &cq_;
-  return self_.host.device().wait_any({&cq, 1}, deadline - thread_.now()) != nullptr && drain();
+  return self_.device().wait_any({&cq_, 1}, deadline - thread_.now()) != nullptr && drain();
 }
 
 Worker::Lane& Worker::lane_of(const WorkCompletion& completion) {
@@ -261,15 +293,15 @@ Worker::Lane& Worker::lane_of(const WorkCompletion& completion) {
 bool Worker::drain() {
   bool any = false;
   for (std::size_t count = completions_.size(); count == completions_.size();) {
-    count = cq_.poll(completions_);
+    count = cq_->poll(completions_);
     for (const WorkCompletion& completion : std::span(completions_).first(count)) {
       Lane& lane = lane_of(completion);
       const auto message = static_cast<std::uint32_t>(completion.wr_id);
       if (completion.status != WcStatus::kSuccess) {
-        fail(lane, message,
-             fmt::format("the {} completed with status {} ({})",
-                         completion.is_receive() ? "receive" : "request",
-                         static_cast<unsigned>(completion.status), name(completion.status)));
+        throw ErrorCompletion(
+            fmt::format("{}: the {} completed with status {} ({})", place(lane, message),
+                        completion.is_receive() ? "receive" : "request",
+                        static_cast<unsigned>(completion.status), name(completion.status)));
       }
       if (completion.is_receive()) {
         receive_completed(lane, message, completion);
@@ -284,7 +316,8 @@ bool Worker::drain() {
 
 void Worker::request_completed(Lane& lane, std::uint32_t message,
                                const WorkCompletion& completion) {
-  const std::uint32_t count = std::min(signal_interval_, messages_ - lane.completed);
+  const std::uint32_t count =
+      std::min(signal_interval_ - lane.completed % signal_interval_, messages_ - lane.completed);
   check(lane, message, "a completion for message", lane.completed + count - 1, message);
   if (fetches(spec_.test)) {
     check(lane, message, "a byte count of", round_.layout.size(), completion.byte_len);
@@ -306,9 +339,12 @@ void Worker::fail(const Lane& lane, std::uint32_t message, const char* what, std
 }
 
 void Worker::fail(const Lane& lane, std::uint32_t message, const std::string& cause) const {
-  throw sim::CheckFailure(fmt::format("{}, QP {} (QPN {:#x}), message {} of {} bytes: {}",
-                                      self_.subject, lane.index, lane.qp->number(), message,
-                                      round_.layout.size(), cause));
+  throw sim::CheckFailure(place(lane, message) + ": " + cause);
+}
+
+std::string Worker::place(const Lane& lane, std::uint32_t message) const {
+  return fmt::format("{}, QP {} (QPN {:#x}), message {} of {} bytes", self_.subject, lane.index,
+                     lane.qp->number(), message, round_.layout.size());
 }
 
 std::uint64_t Worker::wr_id(const Lane& lane, std::uint32_t message) const {

@@ -23,7 +23,12 @@ class Worker {
   /// Made on its thread, once the QPs exist.
   Worker(Endpoint& self, const Endpoint& peer, Round& round, std::uint32_t index);
 
-  /// Gets ready for the round's size, and posts the first receives.
+  /// Gets ready for the round's size.
+  void begin();
+  /// After a fault: save() sets the end's marks, and resume() goes on from them, with new queues.
+  void save() const;
+  void resume();
+  /// After begin() or resume(): posts the first receives.
   void prepare();
   /// Returns when all its requests and receives have completed, or what is missing is lost.
   void run();
@@ -53,6 +58,7 @@ class Worker {
   /// The reverse.
   static std::uint32_t message_of(std::uint32_t qp, std::uint32_t immediate);
 
+  void take_queues();
   void stream();
   void post_ready_lanes();
   void ping(Lane& lane);
@@ -94,6 +100,7 @@ class Worker {
   [[noreturn]] void fail(const Lane& lane, std::uint32_t message, const char* what,
                          std::uint64_t expected, std::uint64_t actual) const;
   [[noreturn]] void fail(const Lane& lane, std::uint32_t message, const std::string& cause) const;
+  [[nodiscard]] std::string place(const Lane& lane, std::uint32_t message) const;
 
   [[nodiscard]] std::uint64_t wr_id(const Lane& lane, std::uint32_t message) const;
   sim::Cycle& post_time(const Lane& lane, std::uint32_t message);
@@ -103,8 +110,9 @@ class Worker {
   const FlowSpec& spec_;
   Round& round_;
   Thread& thread_;
-  Cq& cq_;
-  Srq* srq_;
+  std::uint32_t index_;
+  Cq* cq_ = nullptr;
+  Srq* srq_ = nullptr;
   std::uint32_t messages_ = 0;
   std::uint32_t depth_;
   std::uint32_t signal_interval_;

@@ -15,14 +15,15 @@ constexpr std::uint64_t kPatienceNs = 2'000'000;
 void Worker::post_first_receives(Lane& lane) {
   const std::uint32_t depth = spec_.receive_depth();
   if (!spec_.uses_slots()) {
-    while (lane.receives_posted < std::min(depth, messages_)) post_receive(lane);
+    const std::uint32_t end = lane.received + std::min(depth, messages_ - lane.received);
+    while (lane.receives_posted < end) post_receive(lane);
     return;
   }
   // A slot suits every size and is always posted again, so this is needed only once.
   for (; lane.receives_posted < depth; ++lane.receives_posted) {
     post_slot(lane, lane.index * depth + lane.receives_posted);
   }
-  self_.receives_offered[lane.index] = SharedCount(depth);
+  self_.receives_offered[lane.index] = SharedCount(lane.received + depth);
 }
 
 void Worker::post_receive(Lane& lane) {
