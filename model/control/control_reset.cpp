@@ -25,6 +25,7 @@ void reset_registers(RegisterFile& registers) {
 void Control::begin_reset() {
   halt_processor();
   reset_registers(registers_);
+  bring_up_.begin_reset();
   errors_.close();
   dma_window_jammed_ = false;
   port_window_.reset();
@@ -43,6 +44,7 @@ bool Control::windows_idle() const {
 
 void Control::end_reset() {
   reset_registers(registers_);
+  bring_up_.reset();
   errors_.open();
   reset_processor();
 }

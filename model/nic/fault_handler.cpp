@@ -141,6 +141,7 @@ void FaultHandler::finish_reset() {
     if (source != RNIC_SOURCE_QP_CACHE) ports_.caches[source]->clear();
     ports_.caches[source]->set_table(0, 0);
   }
+  ports_.transmit_queue.read_failures().clear();
   ports_.pcie.hold_dma(false);
   ports_.control.end_reset();
 }

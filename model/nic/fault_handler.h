@@ -26,6 +26,7 @@ class FaultHandler final : public sim::Engine {
     std::array<ContextCache*, kCaches> caches;  // by rnic_error_source
     Scheduler& scheduler;
     Receiver& receive;
+    TransmitQueue& transmit_queue;
     pcie::DmaChannel& writes;                 // of payload, CQEs and events
     std::vector<const sim::Block*> datapath;  // the other blocks that a reset must find idle
   };

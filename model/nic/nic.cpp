@@ -109,6 +109,7 @@ struct Nic::Blocks {
                         &sent_wqe_cache, &receive_wqe_cache},
                        scheduler,
                        receive,
+                       transmit_queue,
                        payload_in,
                        {&scheduler, &transmit, &transmit_queue, &completion}}};
   std::vector<BlockFactory::Made> spliced;

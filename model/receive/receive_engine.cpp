@@ -169,7 +169,11 @@ sim::Task<> ReceiveEngine::on_event(QpEvent event) {
     co_await completer_.on_sent(event.psn);
   } else {
     if (event.kind == Kind::kRequestFailed) {
-      note_failure(qp_.context().requester, event.wqe, protocol::CqeSyndrome::LocalProtection);
+      rnic_qp_context& context = qp_.context();
+      note_failure(context.requester, event.wqe, protocol::CqeSyndrome::LocalProtection);
+      if (context.requester.failure == 0) {
+        qp_.ports.transmit.read_failures().pardon(qp_.generation, context.config.destination_qp);
+      }
     }
     co_await completer_.retire();
   }

@@ -45,6 +45,7 @@ OutgoingPacket& TransmitQueue::make(const rnic_qp_context& qp) {
   OutgoingPacket& packet = packets_.get();
   address_packet(qp, packet.headers);
   packet.credits = 0;
+  packet.on_failure.generation = qp.config.generation;
   packet.lane = static_cast<std::uint8_t>(protocol::priority_of(packet.headers));
   if (!dcqcn_.ecn_capable(packet.lane)) packet.headers.traffic_class &= ~protocol::kEcnMask;
   packet.plain = packet.report_sent = packet.discard = false;
@@ -213,7 +214,11 @@ bool TransmitQueue::serve(unsigned priority) {
   sim::Ring<OutgoingPacket*>* ring = ready_ring(priority);
   if (ring == nullptr) return false;
   OutgoingPacket& packet = *ring->front();
+  const std::uint32_t generation = packet.on_failure.generation;
+  if (!read_failures_.empty() && read_failures_.hold_back(generation, packet.headers))
+    packet.discard = true;
   if (packet.payload_read.take_failure() && !std::exchange(packet.discard, true)) {
+    read_failures_.note(generation, packet.headers);
     supervisor_->post(packet.on_failure);
   }
   if (packet.discard) {

@@ -11,6 +11,7 @@
 #include "model/sim/pool.h"
 #include "model/sim/stream.h"
 #include "model/transmit/qp_supervisor.h"
+#include "model/transmit/read_failures.h"
 #include "model/transmit/recovery_table.h"
 #include "model/transmit/transmit_params.h"
 
@@ -47,6 +48,7 @@ class TransmitQueue : public sim::Block {
   void connect(QpSupervisor& supervisor) { supervisor_ = &supervisor; }
   QpSupervisor& supervisor() { return *supervisor_; }
   RecoveryTable& recovery() { return recovery_; }
+  ReadFailures& read_failures() { return read_failures_; }
   [[nodiscard]] const EtsArbiter::Weights& weights() const { return mac_.params().ets_weights; }
 
   void set_cost(unsigned priority, std::uint32_t cost) { arbiter_.set_cost(priority, cost); }
@@ -105,6 +107,7 @@ class TransmitQueue : public sim::Block {
   sim::Pool<OutgoingPacket> packets_;
   std::uint16_t ipv4_id_ = 0;
   RecoveryTable recovery_;
+  ReadFailures read_failures_;
 
   sim::Counter sent_{*this, "packets", "packets handed to the builder or the MAC"};
   sim::Counter discarded_{*this, "discarded", "packets given up after a rewind or an error"};

@@ -123,7 +123,7 @@ struct FaultOutcome {
   bool reset = false;
   std::uint64_t rebuilds = 0;  ///< times that a flow made new QPs
   std::uint64_t resent = 0;    ///< messages
-  sim::Time stood_still = 0;   ///< the longest that a flow got no bytes; 0 if under 10 us
+  sim::Time stood_still = 0;   ///< the worst flow's pauses of 10 us or more
 };
 
 /// A scripted fault, and what came of it.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "model/firmware/health.h"
 #include "testbench/host/driver_watch.h"
@@ -63,11 +64,13 @@ const ScriptedFault* culprit(const Rebuild& rebuild, const std::vector<const Scr
   return found;
 }
 
-/// Pauses that a strike began, or that ended with one of its rebuilds.
-sim::Time longest_pause(const ScriptedFault& fault, const std::vector<const Rebuild*>& rebuilds,
-                        const RecoveryLog& log) {
+/// For the flow that suffered most: the pauses that a strike began, or that one of its rebuilds
+/// ended.
+sim::Time standstill(const ScriptedFault& fault, const std::vector<const Rebuild*>& rebuilds,
+                     const RecoveryLog& log) {
   // For what was on its way to arrive.
   const sim::Time reach = fault.spec.duration.value_or(10 * sim::kMicrosecond);
+  std::map<std::string, sim::Cycle> sums;
   sim::Cycle longest = 0;
   for (const RecoveryLog::Pause& pause : log.pauses) {
     const auto next = std::ranges::lower_bound(
@@ -78,7 +81,7 @@ sim::Time longest_pause(const ScriptedFault& fault, const std::vector<const Rebu
       return rebuild->flow == pause.flow && pause.from <= rebuild->resumed &&
              rebuild->resumed <= pause.until;
     });
-    if (begun || ended) longest = std::max(longest, pause.until - pause.from);
+    if (begun || ended) longest = std::max(longest, sums[pause.flow] += pause.until - pause.from);
   }
   return time_of(longest);
 }
@@ -121,7 +124,7 @@ FaultOutcome outcome_of(const ScriptedFault& fault, const std::vector<const Scri
   outcome.rebuilds = rebuilds.size();
   if (!rebuilds.empty()) outcome.flow_saw = rebuilds.front()->cause;
   outcome.recovery = describe_recovery(outcome, notice, fault.spec);
-  outcome.stood_still = longest_pause(fault, rebuilds, log);
+  outcome.stood_still = standstill(fault, rebuilds, log);
   return outcome;
 }
 

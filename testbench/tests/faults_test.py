@@ -19,7 +19,6 @@ Keys = dict[str, Any]
 # 800 us of traffic at 100 Gb/s.
 WRITES: Keys = {"test": "write_bw", "size": 16384, "iterations": 300, "qps": 2, "tx_depth": 8,
                 "ack_timeout": 5}
-WRITTEN = 16384 * 300 * 2
 READ_FAULTS = ["completion_timeout", "unsupported_request", "poisoned_tlp"]
 CACHES = ["qp_cache", "read_cache", "cq_cache", "key_cache", "srq_cache", "page_cache",
           "sent_wqe_cache", "receive_wqe_cache"]
@@ -162,13 +161,18 @@ class EachFault(FaultTest):
         self.assertEqual([(one["rebuilds"], one["reset"]) for one in faults],
                          [(0, False), *[(1, False)] * 3, (0, False), *[(1, True)] * 3])
         self.assertTrue(all(one["detected_by"] for one in faults))
+        # The driver has cleared what each earlier error left in configuration space.
+        self.assertEqual([one["detected_by"].split("PCIe status: ")[1] for one in faults[1:4]],
+                         ["non-fatal error", "master abort", "parity error, non-fatal error"])
 
 
 class EachFaultOnTheCore(EachFault):
     flags = ["--firmware", "reference"]
 
     def setUp(self) -> None:
-        if not os.environ.get("RNICSIM_HAS_FIRMWARE"):
+        boot = subprocess.run([PROGRAM, "perftest", "send_lat", "-n", "1", *self.flags],
+                              capture_output=True, timeout=600, check=False)
+        if boot.returncode == 2:
             self.skipTest("the reference firmware is not built")
         super().setUp()
 
@@ -214,6 +218,7 @@ class Recovery(FaultTest):
             flows = [{**random_flow(dice), "name": name} for name in "ab"[:dice.randint(1, 2)]]
             faults = [random_fault(dice) for _ in range(dice.randint(1, 3))]
             settings = {"host.cores": dice.choice([1, 2]), "host.command_timeout_us": 200,
+                        "nic.recovery": dice.choice(["go-back-n", "go-back-n", "selective"]),
                         **dice.choice([{}, THRASHING])}
             with self.subTest(seed=seed, flows=flows, faults=faults, settings=settings):
                 report = self.simulate(flows, faults, settings=settings)
@@ -231,7 +236,7 @@ class Recovery(FaultTest):
     def test_on_a_fabric(self) -> None:
         flows = [{**WRITES, "name": name, "client": client, "server": 2, "iterations": 100}
                  for name, client in [("a", 0), ("b", 1)]]
-        report = self.simulate(flows, [fault("reset", 2), fault("link_flap", 1, "600us",
+        report = self.simulate(flows, [fault("reset", 2), fault("link_flap", 1, "300us",
                                                                 duration="2ms")],
                                settings={"fabric.topology": "star", "fabric.hosts": 3})
         self.assertEqual([one["rebuilds"] for one in report["faults"]], [2, 1])
@@ -295,9 +300,10 @@ class Input(FaultTest):
 @unittest.skipUnless(os.environ.get("RNICSIM_HAS_RTL"), "needs Verilator")
 class WithRtl(FaultTest):
     def test_rtl_changes_no_cycle(self) -> None:
-        flow = {**WRITES, "size": 2048, "qps": 6, "iterations": 250, "tx_depth": 2, "mtu": 1024}
+        flow = {**WRITES, "size": 2048, "qps": 6, "iterations": 400, "tx_depth": 2, "mtu": 1024}
         faults = [fault("completion_timeout", start="5us"), fault("poisoned_tlp", start="250us"),
-                  fault("reset", 1, "420us"), fault("ecc_error", 0, "450us", cache="cq_cache", bits=2)]
+                  fault("reset", 1, "450us"),
+                  fault("ecc_error", 0, "850us", cache="cq_cache", bits=2)]
         model = self.simulate([flow], faults)
         self.assertEqual([one["rebuilds"] for one in model["faults"]], [1, 1, 1, 1])
         rtl = self.simulate([flow], faults, "--rtl", "all")

@@ -107,13 +107,17 @@ sim::Cycle FlowRecovery::alarm_time(const Endpoint& end) const {
 
 void FlowRecovery::take_stock() {
   broken_ = std::exchange(failed_, false);
-  if (!broken_) return;
-  const Alarm first = alarms_.front();
-  if (!cause_) cause_ = first;
-  // Whether a watch has sounded one in this very instant must not depend on which thread ran first.
+  const std::optional<Alarm> first = broken_ ? std::optional(alarms_.front()) : std::nullopt;
+  // A watch's alarm lasts until the flow has left that device. One of this very instant stays, as
+  // it would if the watch had run after this thread.
+  const bool left = broken_ || !(ends_[0]->device_has_failed() || ends_[1]->device_has_failed());
   std::erase_if(alarms_,
-                [this](const Alarm& alarm) { return alarm.at < now() || !alarm.of_device; });
+                [&](const Alarm& alarm) { return !alarm.of_device || (left && alarm.at < now()); });
+  if (first) judge(*first);
+}
 
+void FlowRecovery::judge(const Alarm& first) {
+  if (!cause_) cause_ = first;
   std::uint64_t blows = 0;
   for (const DriverWatch* watch : watches_) blows += watch->log.blows;
   if (++failures_ > kFailuresPerBlow * blows) throw sim::CheckFailure(first.cause);

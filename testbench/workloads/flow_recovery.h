@@ -67,6 +67,7 @@ class FlowRecovery {
   void sound_alarm(const Host& host, const std::string& cause, bool of_device = false);
   /// When the news of the alarms reaches an end, or kNever.
   [[nodiscard]] sim::Cycle alarm_time(const Endpoint& end) const;
+  void judge(const Alarm& first);
   void note_arrival();
   std::uint64_t resume_messages(Round& round);
   std::uint64_t restart_traffic();

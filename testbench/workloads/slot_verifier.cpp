@@ -33,6 +33,7 @@ void SlotVerifier::expect(const MessageLayout& layout, std::uint32_t qps, std::u
 
 void SlotVerifier::rewind(std::span<const std::uint32_t> messages) {
   slots_.assign(places_.slots(), {});
+  early_.clear();
   if (lossy_ || (writes_ && layout_.size() == 0)) return;
   for (std::uint32_t qp = 0; qp < lanes_.size(); ++qp) {
     const std::uint64_t again = lanes_[qp].arrived - messages[qp];

@@ -28,6 +28,7 @@ void Verifier::expect(const MessageLayout& layout, std::uint32_t qps, std::uint3
   layout_ = layout;
   messages_ = messages;
   lanes_open_ = qps;
+  verified_earlier_ = bytes_verified_;
   lanes_.assign(qps, {.message = layout.size() == 0 ? messages : 0});
   loose_.assign(any_order_ ? qps : 0, {});
   for (std::uint32_t qp = 0; qp < qps; ++qp) start_message(qp);
@@ -36,10 +37,11 @@ void Verifier::expect(const MessageLayout& layout, std::uint32_t qps, std::uint3
 void Verifier::rewind(std::span<const std::uint32_t> messages) {
   if (layout_.size() == 0) return;
   lanes_open_ = static_cast<std::uint32_t>(lanes_.size());
+  loose_.assign(loose_.size(), {});
+  bytes_verified_ = verified_earlier_;
   for (std::uint32_t qp = 0; qp < lanes_.size(); ++qp) {
-    Lane& lane = lanes_[qp];
-    bytes_verified_ -= std::uint64_t{lane.message - messages[qp]} * layout_.size() + lane.offset;
-    lane = {.message = messages[qp]};
+    bytes_verified_ += std::uint64_t{messages[qp]} * layout_.size();
+    lanes_[qp] = {.message = messages[qp]};
     start_message(qp);
   }
 }

@@ -89,6 +89,7 @@ class Verifier final : public ArrivalCheck {
   std::uint32_t messages_ = 0;
   std::uint32_t lanes_open_ = 0;
   std::uint64_t bytes_verified_ = 0;
+  std::uint64_t verified_earlier_ = 0;  // before expect()
 };
 
 /// Fails on any DMA write: for a source buffer.
