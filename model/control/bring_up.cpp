@@ -105,7 +105,14 @@ void BringUp::load_blocks() {
   for (const Load& one : kLoads) {
     if (!registers_.take(one.control, one.start)) continue;
     loaded_ |= one.bits;
-    if (blocks_ != nullptr) (blocks_->*one.load)();
+    if (blocks_ == nullptr) continue;
+    (blocks_->*one.load)();
+    if (one.control == RNIC_MAC_CONTROL && registers_[RNIC_MAC_XON] >= registers_[RNIC_MAC_XOFF]) {
+      report_(
+          {"the MAC is loaded with a MAC_XON that is not below MAC_XOFF; rnic_read_board() gives "
+           "the board's values",
+           RNIC_MAC_CONTROL});
+    }
   }
   const bool load = registers_.take(RNIC_CC_CONTROL, RNIC_CC_CONTROL_LOAD);
   const bool answer = registers_.take(RNIC_CC_ANSWER, RNIC_CC_ANSWER_DONE);

@@ -21,9 +21,9 @@ void rnic_congestion_start(struct rnic_congestion* cc, struct rnic_bus* bus,
 
 bool rnic_congestion_serve(struct rnic_congestion* cc) {
   struct rnic_bus* bus = cc->bus;
+  rnic_write(bus, RNIC_CORE_EVENTS, RNIC_CORE_EVENTS_CONGESTION);
   const uint32_t word = rnic_read(bus, RNIC_CC_EVENT);
   if ((word & RNIC_CC_EVENT_VALID) == 0) return false;
-  rnic_write(bus, RNIC_CORE_EVENTS, RNIC_CORE_EVENTS_CONGESTION);
 
   struct rnic_cc_event* event = &cc->event;
   event->now_ns = read_wide(bus, RNIC_CC_NOW_LOW);

@@ -1,8 +1,8 @@
-"""Follows docs/tutorial-cosim.md in an empty folder. Usage: tutorial_test.py RNICSIM
+"""Follows a tutorial of docs in an empty folder. Usage: tutorial_test.py RNICSIM [PAGE]
 
-A `toml` block is saved under the name in its first line. Each line of an `sh` block is run, and
-must exit 0 unless it ends in "# exits N". The lines of a `text` block must be in the output of the
-block before, in their order, where "..." stands for anything within a line.
+A `toml` or `c` block is saved under the name in its first line. Each line of an `sh` block is run,
+and must exit 0 unless it ends in "# exits N". The lines of a `text` block must be in the output of
+the block before, in their order, where "..." stands for anything within a line.
 """
 
 import os
@@ -36,16 +36,17 @@ def expect(lines: list[str], output: str) -> None:
 def main() -> None:
     environment = dict(os.environ, RNICSIM_SOURCE=str(SOURCE))
     environment["PATH"] = f"{Path(sys.argv[1]).resolve().parent}{os.pathsep}{os.environ['PATH']}"
-    text = (SOURCE / "docs" / "tutorial-cosim.md").read_text()
+    page = sys.argv[2] if len(sys.argv) > 2 else "tutorial-cosim.md"
+    text = (SOURCE / "docs" / page).read_text()
     blocks = re.findall(r"^```(\w*)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
-    if {kind for kind, _ in blocks} != {"toml", "sh", "text"}:
-        sys.exit("the tutorial must have toml, sh and text blocks, and no others")
+    if {kind for kind, _ in blocks} not in ({"toml", "sh", "text"}, {"c", "sh", "text"}):
+        sys.exit("the tutorial must have toml or c, sh and text blocks, and no others")
     output = ""
     with tempfile.TemporaryDirectory(prefix="my rtl ") as folder:
         for kind, body in blocks:
             lines = body.splitlines()
-            if kind == "toml":
-                (Path(folder) / lines[0].removeprefix("# ")).write_text(body)
+            if kind in ("toml", "c"):
+                (Path(folder) / lines[0].split()[1]).write_text(body)
             elif kind == "sh":
                 output = "".join(run(line, folder, environment) for line in lines)
             else:

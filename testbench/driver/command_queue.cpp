@@ -21,6 +21,16 @@ constexpr std::uint64_t kStatusPollNs = 10'000;
 constexpr unsigned kStatusPolls = 10'000;
 constexpr unsigned kTimeoutSteps = 32;
 
+/// A sleep that a stall report can explain. Nothing writes to `idle_byte`.
+void pause_between_polls(Platform& platform, const std::uint8_t* idle_byte) {
+  const std::uint64_t end = platform.now_ns() + kStatusPollNs;
+  while (platform.now_ns() < end) {
+    platform.wait_for_any_write(
+        {&idle_byte, 1}, end,
+        "the firmware to clear INIT_STATUS.INITIALIZING, as rnic_declare_ready() does,");
+  }
+}
+
 std::errc code_of(std::uint8_t status) {
   switch (status) {
     case RNIC_STATUS_IN_USE:
@@ -92,7 +102,7 @@ void CommandQueue::await_firmware() {
     if (status == ~0U && timeout_ns_ != Platform::kForever) {
       throw DriverError(std::errc::no_such_device, "the registers read as all ones");
     }
-    platform_.sleep_ns(kStatusPollNs);
+    pause_between_polls(platform_, entries_.data);
   }
   throw DriverError(std::errc::timed_out,
                     "the firmware did not start within 100 ms: it must clear "
