@@ -30,9 +30,12 @@ set_source_files_properties(elf.cpp gdb_connection.cpp gdb_target.cpp monitor.cp
                             PROPERTIES COMPILE_OPTIONS -O0)
 
 if(RNICSIM_TESTS AND compiler)
-  foreach(name core qemu gdb)
+  foreach(name core qemu gdb bring_up)
     add_test(NAME firmware_${name}
              COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py"
                      $<TARGET_FILE:rnicsim>)
   endforeach()
+  add_test(NAME firmware_tutorial
+           COMMAND Python3::Interpreter "${PROJECT_SOURCE_DIR}/rtl-bridge/examples/tutorial_test.py"
+                   $<TARGET_FILE:rnicsim> tutorial-firmware.md)
 endif()

@@ -64,6 +64,12 @@ nic.cc = "none"
 """ % ", ".join(f'{{ name = "f{host}", test = "write_bw", client = {host}, server = 4, '
                 "iterations = 400 }" for host in range(4))
 
+HANG = """format = 1
+flow = [{ test = "write_bw", iterations = 300, ack_timeout = 5 }]
+fault = [{ action = "firmware_hang", host = 0, start = "500us" }]
+settings.link.ecn = 0.01
+"""
+
 SLOW_RECEIVER = ["nic.receive.packet_cycles=400", "nic.receive.packets=2", "nic.stream_bytes=1024",
                  "nic.mac.xoff_bytes=2048"]
 
@@ -160,6 +166,11 @@ class Congestion(FirmwareTest):
             self.assertAlmostEqual(flow["gbps"], 24.5, delta=6)
         self.assertEqual(self.result("run", scenario, "--firmware", "congestion", "--set",
                                      "sim.shuffle=7")["sim"]["digest"], tame["sim"]["digest"])
+
+    def test_the_example_takes_over_again_after_a_reset(self) -> None:
+        result = self.result("run", self.write("hang.toml", HANG), "--firmware", "congestion")
+        self.assertEqual(result["counters"]["nic0.control.resets"], 1)
+        self.assertGreater(result["counters"]["nic0.dcqcn.rp_cnp_handled"], 15)
 
     def test_a_rate_and_a_window_hold(self) -> None:
         image = self.compile(WITH_ALGORITHM % FIXED, with_reference=True)
