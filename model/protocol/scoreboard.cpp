@@ -32,7 +32,7 @@ void Scoreboard::slide_to(Psn base) {
 }
 
 void Scoreboard::note_resent(Psn psn, Psn unsent) {
-  const bool earlier = count(Mark::kResentEarlier) == 0 && count(Mark::kResentLater) == 0;
+  const bool earlier = resent() == 0;
   set(psn, earlier ? Mark::kResentEarlier : Mark::kResentLater);
   (earlier ? earlier_sent_ : later_sent_) = offset_of(unsent);
 }

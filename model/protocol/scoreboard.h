@@ -26,6 +26,12 @@ class Scoreboard {
   [[nodiscard]] bool covers(Psn psn) const { return offset_of(psn) < marks_.size(); }
   [[nodiscard]] bool has_arrived(Psn psn) const { return is(psn, Mark::kArrived); }
   [[nodiscard]] bool is_lost(Psn psn) const { return is(psn, Mark::kLost); }
+  [[nodiscard]] bool is_resent(Psn psn) const {
+    return is(psn, Mark::kResentEarlier) || is(psn, Mark::kResentLater);
+  }
+  [[nodiscard]] uint32_t resent() const {
+    return count(Mark::kResentEarlier) + count(Mark::kResentLater);
+  }
   [[nodiscard]] uint32_t arrived() const { return count(Mark::kArrived); }
   [[nodiscard]] uint32_t lost() const { return count(Mark::kLost); }
   /// Whether it knows nothing beyond its base.

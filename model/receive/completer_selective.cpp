@@ -47,8 +47,9 @@ sim::Task<> Completer::on_selective(const Headers& headers, const sim::Slice& pa
   const bool is_ack =
       acknowledges && protocol::ack_kind(headers.syndrome) == protocol::AckKind::Ack;
   const Psn end = is_ack ? headers.psn + 1 : headers.psn;
-  if (outstanding(end - 1)) {
-    state().delivered_ahead = std::max(state().delivered_ahead, psns_between(unacked, end));
+  if (outstanding(end - 1) && psns_between(unacked, end) > state().delivered_ahead) {
+    state().delivered_ahead = psns_between(unacked, end);
+    state().retries_used = state().rnr_retries_used = 0;  // even if a READ holds completions up
   }
   co_await pass_delivered();
   if (!qp_.requesting()) co_return;
@@ -65,9 +66,13 @@ sim::Task<> Completer::on_selective(const Headers& headers, const sim::Slice& pa
     placed = co_await place_early(headers, payload);
   }
   if (!qp_.requesting()) co_return;
-  if (Tracker* tracker = qp_.recovery.find(qp_.qpn)) tracker->follow(state());
-  if (placed || Psn(state().unacked_psn) != unacked ||
-      Delivery(qp_.context()).arrived_end() != known) {
+  Tracker* tracker = qp_.recovery.find(qp_.qpn);
+  if (tracker != nullptr) tracker->follow(state());
+  const std::int32_t arrivals = Delivery(qp_.context()).arrived_end().distance_from(known);
+  if (placed || Psn(state().unacked_psn) != unacked || arrivals > 0) {
+    if (tracker != nullptr && tracker->resend_limit < Tracker::kNoLimit) {
+      tracker->resend_limit += std::max(arrivals, 1);
+    }
     state().probes_used = 0;
     if (state().response_owed != 0) qp_.timers.start_ack_timeout(qp_.qpn, qp_.context());
   }
@@ -110,6 +115,9 @@ void Completer::on_trim(Psn psn, bool is_response) {
   Tracker* tracker = open_tracker();
   if (tracker == nullptr) return;
   protocol::Scoreboard& board = is_response ? tracker->responses : tracker->requests;
+  if (board.is_resent(psn)) {
+    tracker->resend_limit = std::max(std::min(tracker->resend_limit, tracker->resends()), 2U) - 1;
+  }
   if (!board.has_arrived(psn)) board.note_lost(psn);
 }
 
@@ -192,6 +200,7 @@ void Completer::review() {
     if (board->lost() != 0) qp_.ports.scheduler.wake(qp_.qpn);
   }
   tracker->follow(now);
+  unblock();  // it may have waited behind a resend that is no longer needed
   if (tracker->responses.idle()) early_wqe_.reset();
   const sim::Cycle due = std::min(tracker->requests.due(), tracker->responses.due());
   if (due == protocol::Scoreboard::kNever) return qp_.timers.reviews.disarm(qp_.qpn);

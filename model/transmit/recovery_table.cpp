@@ -50,6 +50,7 @@ void RecoveryTable::release(std::uint32_t qpn) {
     held_ -= static_cast<std::uint32_t>(tracker->arrivals.held_.size());
     *tracker = Tracker(params_.window_packets);
   }
+  tracker->resend_limit = Tracker::kNoLimit;
   ++returned_;
   by_qp_[qpn] = nullptr;
   free_.push_back(tracker);

@@ -55,6 +55,7 @@ class Arrivals {
 
 struct Tracker {
   static constexpr std::size_t kRepairs = 64;
+  static constexpr std::uint32_t kNoLimit = 1U << 30U;
 
   /// A receive of an SRQ, taken for a message behind the QP's next one.
   struct SharedReceive {
@@ -73,12 +74,16 @@ struct Tracker {
     return requests.idle() && responses.idle() && arrivals.empty() && receives.empty() &&
            repairs.empty();
   }
+  [[nodiscard]] std::uint32_t resends() const { return requests.resent() + responses.resent(); }
   /// Moves the scoreboards up to the context, and leaves their counts there for congestion control.
   void follow(rnic_requester_state& state);
 
   // As requester.
   protocol::Scoreboard requests;   ///< from delivered_psn(): what SACKs have reported
   protocol::Scoreboard responses;  ///< from the first PSN not acknowledged: what has been placed
+  /// Resends that may be on their way. Each that is trimmed lowers it, and each arrival raises it;
+  /// otherwise their headers, which switches send first, could fill a link for ever.
+  std::uint32_t resend_limit = kNoLimit;
   // As responder.
   Arrivals arrivals;
   sim::Ring<SharedReceive> receives;

@@ -31,8 +31,10 @@ std::optional<SendEngine::Action> SendEngine::choose_recovery(Tracker& tracker) 
     lost_wqe_.reset();
     return std::nullopt;
   }
-  // All that fills the window may be lost too, so what everything waits for does not wait for it.
   rnic_requester_state& state = qp().requester;
+  // With no response owed, no timer would end the wait.
+  if (tracker.resends() >= tracker.resend_limit && state.response_owed != 0) return std::nullopt;
+  // All that fills the window may be lost too, so what everything waits for does not wait for it.
   const bool urgent =
       state.probes_used != 0 || tracker.responses.lost() != 0 || *lost == delivered_psn(state);
   if (urgent || !unit_.ports_.dcqcn.window_full(qp())) return Action::kResend;

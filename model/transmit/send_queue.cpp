@@ -102,6 +102,7 @@ bool SendEngine::must_wait_for_responses() {
   const bool selective = recovery_.serves(qp());
   // Nothing else keeps its packets from being placed before those of earlier requests.
   if (selective && wqe_->fenced() && state.oldest_wqe != state.next_wqe) return true;
+  if (state.lost_ahead != 0) return true;
   if (opcode == WqeOpcode::Umr) {
     // Earlier requests may yet be sent again, and would need the key as it is.
     return state.next_wqe == state.unsent_wqe && state.oldest_wqe != state.next_wqe &&

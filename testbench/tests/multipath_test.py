@@ -131,6 +131,14 @@ class Multipath(unittest.TestCase):
             self.assertEqual(total("receive.local_ack_timeout_err"), 0)
             self.assertEqual(total("dcqcn.rp_losses") > 0, algorithm in ["timely", "nscc"])
 
+    def test_trimmed_headers_do_not_starve_the_data(self) -> None:
+        # At this MTU, the headers of 16 senders at line rate are 1.4 times the link's rate.
+        scenario = fabric("fabric.hosts = 17\nswitch.pfc = false\nswitch.trim = true\n"
+                          "switch.queue_bytes = '128KiB'\nnic.recovery = 'selective'\n"
+                          "nic.cc = 'none'", [], "")
+        flow = "[[flow]]\niterations = 10\nmtu = 1024\nack_timeout = 8\ntest = 'incast'\n"
+        self.assertGreater(self.simulate(scenario + flow)["results"][0]["gbps"], 50)
+
     def test_hosts_that_disagree_are_refused(self) -> None:
         (self.folder / "mixed.toml").write_text(
             "[[hosts]]\nnumbers = 1\nnic.recovery = 'selective'\n[[flow]]\ntest = 'write_bw'\n")
