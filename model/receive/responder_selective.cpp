@@ -67,8 +67,11 @@ sim::Task<> Responder::on_selective(const Headers& headers, const sim::Slice& pa
   } else if (!duplicate) {
     co_await on_early(headers, payload);
   }
-  if (!qp_.working() || now.nak_sent != 0) co_return;
-  if (had_gaps || distance > 0) {
+  if (!qp_.working()) co_return;
+  if (now.nak_sent != 0) {
+    // The NAK may be lost, and with it the news of all before it.
+    if (distance < 0 && now.ack_owed == 0) owe(expected - 1, kAck);
+  } else if (had_gaps || distance > 0) {
     owe(headers.psn, kAck);
     now.ack_form = RNIC_ACK_SELECTIVE;
   } else if (duplicate) {

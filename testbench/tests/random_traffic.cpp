@@ -189,7 +189,7 @@ PairOptions random_options(sim::Random& random, bool selective, std::string& des
     pick("fabric.topology", {"leaf-spine"});
     pick("fabric.hosts_per_leaf", {"1"});
     pick("fabric.spines", {"2", "4"});
-    pick("fabric.uplink_gbps", {"10"});
+    pick("fabric.uplink_gbps", {"1", "10"});
     pick("switch.routing", {"ecmp", "adaptive"});
     pick("switch.pfc", {"false"});
     pick("switch.trim", {"true"});

@@ -199,6 +199,23 @@ TEST_CASE("selective: a trimmed packet is resent at once, and congestion control
   CHECK(pair.system.counter("nic0.dcqcn.rp_losses") == 1);
 }
 
+TEST_CASE("selective: a duplicate is acknowledged after a NAK that was lost") {
+  Pair pair(selective_options());
+  pair.a.sent.lose(1);
+  pair.b.sent.drop = [&](const Seen&) { return pair.a.sent.seen.size() <= 3; };
+  pair.run(
+      [&] {
+        for (unsigned twice = 0; twice < 2; ++twice) pair.a.post(SendOpcode::kWrite, 0, 8);
+        pair.a.post(SendOpcode::kSend, 0, 8);
+        CHECK(pair.a.statuses(3) == successes(3));
+      },
+      [&] {
+        pair.b.host->platform().sleep_ns(50'000);
+        pair.b.post_receive(0, 8);
+      });
+  require_tidy(pair);
+}
+
 TEST_CASE("selective: an early request that is refused fails in its turn") {
   Pair pair(selective_options());
   pair.a.sent.lose(0);
