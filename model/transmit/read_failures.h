@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "model/protocol/headers.h"
+#include "model/protocol/selective.h"
 
 namespace rnicsim {
 
@@ -14,7 +15,8 @@ namespace rnicsim {
 class ReadFailures {
  public:
   void note(std::uint32_t generation, const protocol::PacketHeaders& packet) {
-    if (protocol::transport_of(packet.opcode) != protocol::Transport::Rc) return;
+    if (protocol::transport_of(protocol::selective::meaning_of(packet)) != protocol::Transport::Rc)
+      return;
     first_[key_of(generation, packet)] = packet.psn;
   }
   /// The QP's requester goes on after all: the packet was a repeat of one since acknowledged.
