@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+
+
 namespace rnicsim::pcie {
 namespace {
 
@@ -48,6 +50,17 @@ ConfigSpace::ConfigSpace(const PcieParams& params)
   define(kMsixCapability + kMsixTableLocation, kMsixTableOffset);
   define(kMsixCapability + kMsixPendingLocation, kMsixPendingOffset);
 }
+
+void ConfigSpace::make_virtual() {
+  constexpr std::uint32_t kBase = kExpressCapability;
+  define(kConfigVendorId, ~0U);
+  define(kConfigCommand, kStatusCapabilityList << 16U, kCommandBusMaster);
+  for (const std::uint32_t offset :
+       {kConfigBar0, kConfigBar0 + 4, kConfigBar2, kConfigBar2 + 4, kBase + kExpressDeviceControl,
+        kBase + kExpressLinkControl, kBase + kExpressDeviceControl2}) {
+    define(offset, 0);
+  }
+  }
 
 void ConfigSpace::define(std::uint32_t offset, std::uint32_t value, std::uint32_t writable) {
   words_.at(offset / 4) = first_words_.at(offset / 4) = value;

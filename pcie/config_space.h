@@ -14,6 +14,8 @@ namespace rnicsim::pcie {
 class ConfigSpace {
  public:
   explicit ConfigSpace(const PcieParams& params);
+  /// Makes it a VF's, which leaves its identity, its BARs and the link to the PF.
+  void make_virtual();
 
   /// `offset` is a multiple of four. A write changes the writable bits among `enabled`.
   [[nodiscard]] std::uint32_t read(std::uint32_t offset) const;

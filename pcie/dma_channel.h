@@ -14,6 +14,7 @@ struct DmaRequest {
     kWrite,      // done when its last TLP is in the link's queue, where nothing can pass it
     kFence,      // moves nothing; done when all before it in the channel have been issued
     kInterrupt,  // raises MSI-X vector `address`, in order behind the channel's writes
+    kRefused,    // what the engine makes of a transfer that a VF may not start: a fence that fails
   };
 
   Kind kind = Kind::kRead;

@@ -7,11 +7,12 @@ namespace rnicsim::pcie {
 
 DmaEngine::DmaEngine(const sc_core::sc_module_name& name, sim::Clock& clock,
                      std::uint32_t width_bytes, const PcieParams& params, Link& link,
-                     const ConfigSpace& config, MsixTable& msix)
+                     const ConfigSpace& config, MsixTable& msix, const VirtualFunctions& vfs)
     : Block(name, clock, sim::Phase::kLate),
       up_(link.up),
       link_clock_(link.clock()),
       config_(config),
+      vfs_(vfs),
       datapath_(width_bytes),
       depth_(depth_for(params)),
       // With room for only one TLP, the link would idle while the next is prepared.
@@ -19,7 +20,7 @@ DmaEngine::DmaEngine(const sc_core::sc_module_name& name, sim::Clock& clock,
                                                           : std::max(4096U, 2 * params.mps)),
       crossing_time_(clock.time_of(sim::kSynchroniserCycles + 1)),
       settings_(params),
-      urgent_(*this, jobs_, config, msix, refused_) {
+      urgent_(*this, jobs_, config, msix, vfs, refused_) {
   arbiter_.set(settings_);
 }
 

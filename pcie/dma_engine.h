@@ -43,7 +43,8 @@ class DmaEngine final : public sim::Block,
   };
 
   DmaEngine(const sc_core::sc_module_name& name, sim::Clock& clock, std::uint32_t width_bytes,
-            const PcieParams& params, Link& link, const ConfigSpace& config, MsixTable& msix);
+            const PcieParams& params, Link& link, const ConfigSpace& config, MsixTable& msix,
+            const VirtualFunctions& vfs);
 
   DmaChannel& add_channel(const std::string& name, std::uint32_t depth) override;
 
@@ -89,6 +90,9 @@ class DmaEngine final : public sim::Block,
   void step() override;
   void report(sim::Report& report) const override;
   void job_submitted() override;
+  [[nodiscard]] bool may_master(std::uint16_t function) const override {
+    return vfs_.may_master(function);
+  }
   void interrupt_due(DmaRequest&& request, sim::Cycle cycle) override;
   bool cover(FlowClass flow, std::uint32_t payload_bytes) override;
 
@@ -100,6 +104,7 @@ class DmaEngine final : public sim::Block,
   Direction& up_;
   const sim::Clock& link_clock_;
   const ConfigSpace& config_;
+  const VirtualFunctions& vfs_;
   Datapath datapath_;
   sim::Cycle depth_;
   std::uint32_t buffer_limit_;
@@ -118,7 +123,7 @@ class DmaEngine final : public sim::Block,
   sim::Counter refused_{*this, "refused",
                         "requests dropped: bus mastering or MSI-X was off, or no such vector"};
   DmaArbiter arbiter_{*this};
-  DmaJobs jobs_{*this, *this};
+  DmaJobs jobs_{*this, *this, refused_};
   UrgentSender urgent_;
 };
 

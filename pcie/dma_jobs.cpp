@@ -17,6 +17,7 @@ class DmaJobs::Channel final : public DmaChannel {
     using Kind = DmaRequest::Kind;
     if (request.done != nullptr) request.done->add();
     ++requests_;
+    if (request.function != 0 && !jobs_.owner_.may_master(request.function)) jobs_.refuse(request);
     const DmaJob::Kind kind = request.kind == Kind::kRead    ? DmaJob::Kind::kRead
                               : request.kind == Kind::kWrite ? DmaJob::Kind::kWrite
                                                              : DmaJob::Kind::kFence;
@@ -33,7 +34,8 @@ class DmaJobs::Channel final : public DmaChannel {
   sim::Counter requests_;
 };
 
-DmaJobs::DmaJobs(sim::Block& engine, Owner& owner) : engine_(engine), owner_(owner) {}
+DmaJobs::DmaJobs(sim::Block& engine, Owner& owner, sim::Counter& refused)
+    : engine_(engine), owner_(owner), refused_(refused) {}
 
 DmaJobs::~DmaJobs() = default;
 
@@ -48,6 +50,16 @@ const std::string& DmaJobs::name_of(std::size_t channel) const {
 void DmaJobs::submit_answer(Tlp&& completion) {
   submit(kUrgentChannel, DmaJob::Kind::kAnswer, protocol::load_be64(&completion.header[kWordBytes]),
          {.kind = DmaRequest::Kind::kWrite, .data = std::move(completion.payload)});
+}
+
+// It keeps its place in its channel, but moves nothing.
+void DmaJobs::refuse(DmaRequest& request) {
+  using Kind = DmaRequest::Kind;
+  if (request.kind != Kind::kRead && request.kind != Kind::kWrite) return;
+  if (request.kind == Kind::kRead) std::fill_n(request.data.data(), request.data.length, 0xFF);
+  request.kind = Kind::kRefused;
+  request.data = {};
+  ++refused_;
 }
 
 void DmaJobs::submit(std::uint8_t channel, DmaJob::Kind kind, std::uint64_t address,
@@ -102,7 +114,7 @@ void DmaJobs::end(std::uint32_t id, sim::Cycle cycle, bool ok) {
   if (request.kind == DmaRequest::Kind::kInterrupt) {
     owner_.interrupt_due(std::move(request), cycle);
   } else if (request.done != nullptr) {
-    request.done->finish(cycle, ok);
+    request.done->finish(cycle, ok && request.kind != DmaRequest::Kind::kRefused);
   }
 }
 

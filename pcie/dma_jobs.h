@@ -25,11 +25,13 @@ class DmaJobs {
    public:
     virtual ~Owner() = default;
     virtual void job_submitted() = 0;
+    /// False for a VF whose bus mastering is off. The PF's is the arbiter's affair.
+    [[nodiscard]] virtual bool may_master(std::uint16_t function) const = 0;
     /// An interrupt has passed its channel as a fence, by the future `cycle`.
     virtual void interrupt_due(DmaRequest&& request, sim::Cycle cycle) = 0;
   };
 
-  DmaJobs(sim::Block& engine, Owner& owner);
+  DmaJobs(sim::Block& engine, Owner& owner, sim::Counter& refused);
   ~DmaJobs();
 
   /// Channels are numbered from 0 as they are added.
@@ -73,10 +75,12 @@ class DmaJobs {
     DmaJob job;
   };
 
+  void refuse(DmaRequest& request);
   void submit(std::uint8_t channel, DmaJob::Kind kind, std::uint64_t address, DmaRequest&& request);
 
   sim::Block& engine_;
   Owner& owner_;
+  sim::Counter& refused_;
   std::vector<std::unique_ptr<Channel>> channels_;
   sim::Ring<Entering> entering_;
   sim::Cycle port_free_ = 0;

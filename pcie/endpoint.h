@@ -8,6 +8,7 @@
 #include "pcie/link.h"
 #include "pcie/msix_table.h"
 #include "pcie/register_target.h"
+#include "pcie/virtual_functions.h"
 
 namespace rnicsim::pcie {
 
@@ -18,7 +19,7 @@ class Endpoint final : public sim::Block, public TlpReceiver {
  public:
   Endpoint(const sc_core::sc_module_name& name, sim::Clock& clock, std::uint32_t width_bytes,
            const PcieParams& params, Direction& down, ConfigSpace& config, MsixTable& msix,
-           DmaEngine& dma, DoorbellUnit& doorbells);
+           VirtualFunctions& vfs, DmaEngine& dma, DoorbellUnit& doorbells);
 
   void connect(RegisterTarget& registers) { registers_ = &registers; }
   void receive(Tlp&& tlp, sim::Time arrival) override;
@@ -32,21 +33,24 @@ class Endpoint final : public sim::Block, public TlpReceiver {
   sim::Probe<> on_reset;
 
  private:
-  /// The one function there is.
-  static constexpr std::uint16_t kFunction = 0;
+  using Place = VirtualFunctions::Place;
 
   void step() override;
   void write_memory(const Request& request, const sim::Slice& words);
-  void write_bar0(std::uint32_t offset, std::span<const std::uint8_t> data);
+  [[nodiscard]] std::optional<Place> decode(std::uint64_t address) const;
+  MsixTable& table_of(std::uint16_t function);
+  void write_bar0(std::uint16_t function, std::uint32_t offset, std::span<const std::uint8_t> data);
   void read_memory(const Request& request);
-  [[nodiscard]] std::uint32_t read_bar0(std::uint32_t offset);
+  [[nodiscard]] std::uint32_t read_bar0(std::uint16_t function, std::uint32_t offset);
   void access_config(const Request& request, const sim::Slice& words);
   void reset();
-  void answer(const Request& request, CompletionStatus status, sim::Slice data = {});
+  void answer(const Request& request, CompletionStatus status, std::uint16_t function = 0,
+              sim::Slice data = {});
 
   Direction& down_;
   ConfigSpace& config_;
   MsixTable& msix_;
+  VirtualFunctions& vfs_;
   DmaEngine& dma_;
   DoorbellUnit& doorbells_;
   RegisterTarget* registers_ = nullptr;

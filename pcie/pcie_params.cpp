@@ -6,6 +6,7 @@
 
 #include "model/sim/error.h"
 #include "pcie/address_map.h"
+#include "pcie/sriov.h"
 #include "pcie/tlp.h"
 
 namespace rnicsim::pcie {
@@ -47,6 +48,7 @@ void PcieParams::declare(sim::ParamSet& params) {
                 "whether the host's completions are as large as they may be, or cut at every RCB");
   params.integer("pcie.tags", tags, {1, 768}, "tags",
                  "DMA reads in flight; more than 256 are 10-bit tags, from Gen4 on");
+  params.integer("pcie.vfs", vfs, {0, kMaxVfs}, "VFs", "virtual functions (SR-IOV) of the NIC");
 
   params.integer("pcie.clock_mhz", clock_mhz, {125, 4000}, "MHz",
                  "clock of the link's controller and the root complex");

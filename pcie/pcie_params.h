@@ -32,6 +32,7 @@ struct PcieParams {
   std::uint32_t rcb = 64;
   CompletionSplit completion_split = CompletionSplit::kMps;
   std::uint32_t tags = 256;
+  std::uint32_t vfs = 0;
 
   std::uint32_t clock_mhz = 1000;
   std::uint32_t link_latency_ns = 130;

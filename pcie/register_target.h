@@ -13,6 +13,8 @@ class RegisterTarget {
 
   virtual std::uint32_t read(std::uint16_t function, std::uint32_t offset) = 0;
   virtual void write(std::uint16_t function, std::uint32_t offset, std::uint32_t value) = 0;
+  /// A VF has had a function-level reset, or has been enabled or disabled.
+  virtual void reset_virtual_function(std::uint16_t /*function*/) {}
 };
 
 }  // namespace rnicsim::pcie

@@ -16,18 +16,20 @@ struct Subsystem::Blocks {
       : clock(core.wheel(), std::uint64_t{params.clock_mhz} * 1'000'000),
         config(params),
         msix(config),
+        vfs(params),
         link("link", clock, params),
         transmitter("root", clock, params, link.down),
         cpu("cpu_port", clock, top.cpu_socket, transmitter),
         memory("memory_port", clock, params, top.memory_socket, link.up, transmitter, cpu),
-        dma("dma", core, width_bytes, params, link, config, msix),
+        dma("dma", core, width_bytes, params, link, config, msix, vfs),
         doorbells("doorbell", core, params),
-        endpoint("endpoint", core, width_bytes, params, link.down, config, msix, dma, doorbells),
+        endpoint("endpoint", core, width_bytes, params, link.down, config, msix, vfs, dma, doorbells),
         errors("errors", core, params, link, config, dma, endpoint) {}
 
   sim::Clock clock;
   ConfigSpace config;
   MsixTable msix;
+  VirtualFunctions vfs;
   Link link;
   RootTransmitter transmitter;
   CpuPort cpu;

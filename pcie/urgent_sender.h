@@ -5,6 +5,7 @@
 #include "pcie/config_space.h"
 #include "pcie/dma_jobs.h"
 #include "pcie/msix_table.h"
+#include "pcie/virtual_functions.h"
 
 namespace rnicsim::pcie {
 
@@ -16,7 +17,7 @@ class UrgentSender final : public sim::Process {
 
   /// Adds the first channel to `jobs`.
   UrgentSender(sim::Block& engine, DmaJobs& jobs, const ConfigSpace& config, MsixTable& msix,
-               sim::Counter& refused);
+               const VirtualFunctions& vfs, sim::Counter& refused);
 
   // Both cycles are in the future.
   void answer(Tlp&& completion, sim::Cycle cycle) { answers_.send(cycle, std::move(completion)); }
@@ -30,7 +31,15 @@ class UrgentSender final : public sim::Process {
   }
 
  private:
+  struct Vector {
+    std::uint16_t function = 0;
+    std::uint32_t number = 0;
+  };
+
   void step() override;
+  [[nodiscard]] std::optional<Vector> find_released() const;
+  MsixTable& table_of(std::uint16_t function);
+  [[nodiscard]] bool may_interrupt(std::uint16_t function) const;
   const DmaRequest* next_to_signal();
   void finish(bool ok);
   void send_message(std::uint16_t function, std::uint32_t vector, sim::Countdown* done);
@@ -39,6 +48,7 @@ class UrgentSender final : public sim::Process {
   DmaChannel& channel_;
   const ConfigSpace& config_;
   MsixTable& msix_;
+  const VirtualFunctions& vfs_;
   bool in_line_ = false;  // for a slot
   bool check_pending_ = false;
   sim::Channel<Tlp> answers_{*this, "completions to send"};

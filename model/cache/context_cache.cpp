@@ -61,7 +61,7 @@ inline void ContextCache::begin_lookup(LineHandle& handle, const CacheKey& key,
 
 void ContextCache::acquire(LineHandle& handle, std::uint16_t function, std::uint32_t index) {
   begin_lookup(handle, {function, index}, (index & (params_.per_line - 1)) * entry_bytes_);
-  const CacheKey key{function, index >> line_shift_};
+  const CacheKey key = line_of(function, index);
   if (!try_hit(handle, key)) submit({Kind::kLookup, &handle, nullptr, key, source_of(index)});
 }
 
@@ -72,7 +72,7 @@ void ContextCache::acquire(LineHandle& handle, const CacheKey& key, std::uint64_
 }
 
 void ContextCache::prefetch(std::uint16_t function, std::uint32_t index) {
-  submit({Kind::kPrefetch, nullptr, nullptr, {function, index >> line_shift_}, source_of(index)});
+  submit({Kind::kPrefetch, nullptr, nullptr, line_of(function, index), source_of(index)});
 }
 
 void ContextCache::prefetch(const CacheKey& key, std::uint64_t address, std::uint32_t bytes) {

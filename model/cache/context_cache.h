@@ -38,6 +38,9 @@ class ContextCache : public sim::Block {
 
   /// For a cache of one array in host memory: where it is, and how many entries it has.
   void set_table(std::uint64_t address, std::uint32_t entries);
+  /// All functions use the one table, which is in the PF's memory: its lines are tagged, read and
+  /// written as function 0's.
+  void share_table() { function_mask_ = 0; }
   [[nodiscard]] bool in_table(std::uint32_t index) const { return index < table_entries_; }
   /// The line of the table that has this entry.
   [[nodiscard]] LineSource source_of(std::uint32_t index) const;
@@ -64,7 +67,7 @@ class ContextCache : public sim::Block {
 
   /// Whether an entry of the table is on chip. It takes no port cycle and changes nothing.
   [[nodiscard]] bool contains(std::uint16_t function, std::uint32_t index) const {
-    return core_.contains({function, index >> line_shift_});
+    return core_.contains(line_of(function, index));
   }
   [[nodiscard]] bool contains(const CacheKey& key) const { return core_.contains(key); }
   /// Fires for every lookup, prefetch, install and invalidation, in the order they are served.
@@ -79,6 +82,9 @@ class ContextCache : public sim::Block {
  private:
   friend class LineHandle;
 
+  [[nodiscard]] CacheKey line_of(std::uint16_t function, std::uint32_t index) const {
+    return {static_cast<std::uint16_t>(function & function_mask_), index >> line_shift_};
+  }
   [[nodiscard]] bool can_serve() const;
   bool try_hit(LineHandle& handle, const CacheKey& key);
   void begin_lookup(LineHandle& handle, const CacheKey& key, std::uint32_t offset);
@@ -99,6 +105,7 @@ class ContextCache : public sim::Block {
   std::uint32_t line_shift_;
   std::uint64_t table_address_ = 0;
   std::uint32_t table_entries_ = 0;
+  std::uint16_t function_mask_ = UINT16_MAX;
   sim::Cycle port_free_ = 0;
   sim::Cycle last_sent_ = 0;
   CacheDetour* detour_ = nullptr;

@@ -13,18 +13,23 @@ std::uint32_t unread(const rnic_eq_context& eq) {
 
 }  // namespace
 
-std::uint32_t EventQueues::overflowed() const {
+void EventQueues::load(std::uint32_t number, const rnic_eq_context& context) {
+  if (context.function >= queues_.size()) queues_.resize(std::size_t{context.function} + 1);
+  queues_[context.function].at(number) = context;
+}
+
+std::uint32_t EventQueues::overflowed(std::uint16_t function) const {
   std::uint32_t bits = 0;
-  for (std::uint32_t number = 0; number < queues_.size(); ++number) {
-    if (queues_[number].overflowed != 0) bits |= 1U << number;
+  for (std::uint32_t number = 0; function < queues_.size() && number < RNIC_MAX_EQS; ++number) {
+    if (queues_[function][number].overflowed != 0) bits |= 1U << number;
   }
   return bits;
 }
 
 rnic_eq_context* EventQueues::find(std::uint16_t function, std::uint32_t number) {
-  if (number >= queues_.size()) return nullptr;
-  rnic_eq_context& eq = queues_[number];
-  return eq.valid != 0 && eq.function == function ? &eq : nullptr;
+  if (function >= queues_.size() || number >= RNIC_MAX_EQS) return nullptr;
+  rnic_eq_context& eq = queues_[function][number];
+  return eq.valid != 0 ? &eq : nullptr;
 }
 
 void EventQueues::write(std::uint16_t function, std::uint32_t number, protocol::Eqe event) {
@@ -50,7 +55,7 @@ void EventQueues::write(std::uint16_t function, std::uint32_t number, protocol::
 }
 
 void EventQueues::write_asynchronous(std::uint16_t function, const protocol::Eqe& event) {
-  for (std::uint32_t number = 0; number < queues_.size(); ++number) {
+  for (std::uint32_t number = 0; number < RNIC_MAX_EQS; ++number) {
     const rnic_eq_context* eq = find(function, number);
     if (eq != nullptr && eq->asynchronous != 0) {
       write(function, number, event);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "model/completion/dma_outbox.h"
 #include "model/protocol/cqe.h"
@@ -16,10 +17,10 @@ class EventQueues {
  public:
   EventQueues(sim::Block& block, DmaOutbox& outbox) : block_(block), outbox_(outbox) {}
 
-  /// For the control block: replaces a context. `number` is below RNIC_MAX_EQS.
-  void load(std::uint32_t number, const rnic_eq_context& context) { queues_.at(number) = context; }
-  /// One bit for each EQ that has lost an event.
-  [[nodiscard]] std::uint32_t overflowed() const;
+  /// For the control block: replaces a context of `context.function`, which has RNIC_MAX_EQS.
+  void load(std::uint32_t number, const rnic_eq_context& context);
+  /// One bit for each EQ of the function that has lost an event.
+  [[nodiscard]] std::uint32_t overflowed(std::uint16_t function = 0) const;
 
  private:
   friend class CompletionUnit;
@@ -33,7 +34,7 @@ class EventQueues {
 
   sim::Block& block_;
   DmaOutbox& outbox_;
-  std::array<rnic_eq_context, RNIC_MAX_EQS> queues_{};
+  std::vector<std::array<rnic_eq_context, RNIC_MAX_EQS>> queues_;  // by function
 
   sim::Counter eqes_{block_, "eqes", "event queue entries written"};
   sim::Counter interrupts_{block_, "interrupts", "MSI-X interrupts requested"};

@@ -22,7 +22,8 @@ void CompletionUnit::serve_doorbell() {
 
 void CompletionUnit::arm(const pcie::EventDoorbell& doorbell) {
   rnic_cq_context* context = working(arming_);
-  if (context == nullptr || context->uar != doorbell.page) {
+  if (context == nullptr || context->function != doorbell.function ||
+      context->uar != doorbell.page) {
     ++bad_doorbells_;
     return;
   }

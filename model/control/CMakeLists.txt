@@ -1,1 +1,1 @@
-rnicsim_folder(control USES rnicsim_completion rnicsim_firmware)
+rnicsim_folder(control USES rnicsim_completion rnicsim_firmware rnicsim_functions)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/control/function_window.h"
 #include "model/firmware/firmware.h"
 #include "rnic_registers.h"
 
@@ -32,6 +33,7 @@ void ContextWindow::load_tables() {
 }
 
 void ContextWindow::start() {
+  function_ = selected_function(registers_);
   table_ = RNIC_GET(RNIC_CONTEXT_INDEX_TABLE, registers_[RNIC_CONTEXT_INDEX]);
   number_ = RNIC_GET(RNIC_CONTEXT_INDEX_NUMBER, registers_[RNIC_CONTEXT_INDEX]);
   if (table_ >= caches_.size() || table_ == RNIC_TABLE_READS ||

@@ -17,14 +17,16 @@ class ContextWindow final : public sim::Part {
   /// In the order of the tables in the register map.
   using Caches = std::array<ContextCache*, 5>;
 
-  ContextWindow(sim::Block& owner, std::uint16_t function, RegisterFile& registers,
-                const Caches& caches, QpObserver& observer)
+  ContextWindow(sim::Block& owner, RegisterFile& registers, const Caches& caches,
+                QpObserver& observer)
       : Part(owner),
         owner_(owner),
-        function_(function),
+
         registers_(registers),
         caches_(caches),
-        observer_(observer) {}
+        observer_(observer) {
+    for (ContextCache* cache : caches) cache->share_table();
+  }
 
   /// Does what can be done in this cycle, and sees to it that the owner is woken for the rest.
   /// True if it has written a QP.
@@ -40,11 +42,11 @@ class ContextWindow final : public sim::Part {
   void finish(std::uint32_t status);
 
   sim::Block& owner_;
-  std::uint16_t function_;
   RegisterFile& registers_;
   Caches caches_;
   QpObserver& observer_;
   bool busy_ = false;
+  std::uint16_t function_ = 0;
   std::uint32_t table_ = 0;
   std::uint32_t number_ = 0;
   LineHandle line_;

@@ -26,10 +26,11 @@ Control::Control(const sc_core::sc_module_name& name, sim::Clock& clock,
                  const ControlParams& params, const ControlPorts& ports)
     : Block(name, clock, sim::Phase::kControl),
       completion_(ports.completion),
+      functions_(registers_, completion_.event_queues()),
       port_window_(registers_, ports.set_port_mac),
-      dma_window_(*this, kFunction, registers_, ports.dma),
+      dma_window_(*this, registers_, ports.dma),
       context_window_(
-          *this, kFunction, registers_,
+          *this, registers_,
           {&ports.qp_cache, &ports.read_cache, &ports.cq_cache, &ports.key_cache, &ports.srq_cache},
           ports.qp_observer),
       processor_(std::make_unique<NativeProcessor>(*this, params)) {
@@ -41,38 +42,55 @@ Control::Control(const sc_core::sc_module_name& name, sim::Clock& clock,
 
 Control::~Control() = default;
 
+void Control::connect(VirtualPorts& ports) {
+  functions_.connect(ports);
+  port_window_.connect(ports);
+}
+
+void Control::reset_virtual_function(std::uint16_t function) {
+  functions_.begin_reset(function);
+  wake_next();
+}
+
 std::uint32_t Control::read(std::uint16_t function, std::uint32_t offset) {
   if (function == kFunction && offset == RNIC_HEALTH_COUNTER) {
     registers_[RNIC_CORE_EVENTS] |= RNIC_CORE_EVENTS_HEALTH_POLL;
     wake_next();
   }
-  if (function == kFunction && host_sees(offset)) return read_register(Side::kHost, offset);
+  if (const RegisterFile* own = functions_.bank(function, offset))
+    return own->read(Side::kHost, offset);
+  if (function <= functions_.vfs() && host_sees(offset)) return read_register(Side::kHost, offset);
   ++unmapped_;
   return 0;
 }
 
 void Control::write(std::uint16_t function, std::uint32_t offset, std::uint32_t value) {
-  if (function != kFunction || !host_sees(offset)) {
+  if (function == kFunction && host_sees(offset)) {
+    registers_.write(Side::kHost, offset, value);
+  } else if (!functions_.host_write(function, offset, value)) {
     ++unmapped_;
     return;
   }
-  registers_.write(Side::kHost, offset, value);
   if (offset == RNIC_INIT_DOORBELL) {
     registers_[RNIC_CORE_EVENTS] |= RNIC_CORE_EVENTS_DOORBELL;
     ++doorbells_;
     on_command();
+    functions_.count_doorbell(function);
     wake_next();
   }
 }
 
 std::uint32_t Control::read_register(Side side, std::uint32_t offset) {
+  if (side == Side::kFirmware) {
+    if (const auto value = functions_.firmware_read(offset)) return *value;
+  }
   switch (offset) {
     case RNIC_TIMER_HIGH:
       return static_cast<std::uint32_t>(now() >> 32U);
     case RNIC_TIMER_LOW:
       return static_cast<std::uint32_t>(now());
     case RNIC_EQ_OVERFLOW:
-      return completion_.event_queues().overflowed();
+      return completion_.event_queues().overflowed(selected_function(registers_));
     default:
       return registers_.read(side, offset);
   }
@@ -83,7 +101,10 @@ std::uint32_t Control::firmware_read(std::uint32_t offset) {
 }
 
 void Control::firmware_write(std::uint32_t offset, std::uint32_t value) {
-  registers_.write(Side::kFirmware, offset, value);
+  if (!functions_.firmware_write(offset, value)) {
+    report_mistake(
+        {"FUNCTION_SELECT names a VF that the chip does not have; see FUNCTION_VFS", offset});
+  }
   bring_up_.written(offset);
 }
 
@@ -113,6 +134,7 @@ void Control::step() {
   errors_.advance();
   if (now() >= busy_until_) {
     bring_up_.advance();
+    functions_.advance();
     port_window_.advance();
     if (registers_.take(RNIC_EQ_CONTROL, RNIC_EQ_CONTROL_LOAD)) load_eq();
     // A driver clears a QP's CQEs away after it has reset the QP, so none may follow the reply.
@@ -145,7 +167,7 @@ void Control::load_eq() {
   rnic_eq_context eq{};
   eq.address =
       std::uint64_t{registers_[RNIC_EQ_ADDRESS_HIGH]} << 32U | registers_[RNIC_EQ_ADDRESS_LOW];
-  eq.function = kFunction;
+  eq.function = selected_function(registers_);
   eq.uar = RNIC_GET(RNIC_EQ_BINDING_UAR, binding);
   eq.vector = RNIC_GET(RNIC_EQ_BINDING_VECTOR, binding);
   eq.log_entries = RNIC_GET(RNIC_EQ_CONTROL_LOG_ENTRIES, control);
@@ -157,7 +179,8 @@ void Control::load_eq() {
 
 void Control::report(sim::Report& report) const {
   const std::uint32_t rung = registers_.read(Side::kFirmware, RNIC_INIT_DOORBELL);
-  report.has(static_cast<std::uint64_t>(std::popcount(rung)), "commands queued");
+  report.has(static_cast<std::uint64_t>(std::popcount(rung)) + functions_.commands_queued(),
+             "commands queued");
   processor_->report(report);
 }
 

@@ -10,6 +10,7 @@
 #include "model/control/control_params.h"
 #include "model/control/dma_window.h"
 #include "model/control/error_queue.h"
+#include "model/control/function_window.h"
 #include "model/control/port_window.h"
 #include "model/control/processor.h"
 #include "model/registers/qp_observer.h"
@@ -45,7 +46,10 @@ class Control : public sim::Block, public pcie::RegisterTarget, public FirmwareB
 
   std::uint32_t read(std::uint16_t function, std::uint32_t offset) override;
   void write(std::uint16_t function, std::uint32_t offset, std::uint32_t value) override;
+  void reset_virtual_function(std::uint16_t function) override;
 
+  /// For a NIC with VFs, before the first cycle.
+  void connect(VirtualPorts& ports);
   [[nodiscard]] const PortTables& port_tables() const { return port_window_.tables(); }
   BringUp& bring_up() { return bring_up_; }
   /// From any clock domain. The link starts up; a change raises a port event.
@@ -94,6 +98,7 @@ class Control : public sim::Block, public pcie::RegisterTarget, public FirmwareB
   RegisterFile registers_;
   BringUp bring_up_{*this, registers_, completion_,
                     [this](const Mistake& mistake) { report_mistake(mistake); }};
+  FunctionWindow functions_;
   PortWindow port_window_;
   DmaWindow dma_window_;
   ContextWindow context_window_;

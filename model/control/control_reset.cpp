@@ -28,6 +28,7 @@ void Control::begin_reset() {
   bring_up_.begin_reset();
   errors_.close();
   dma_window_jammed_ = false;
+  functions_.reset();
   port_window_.reset();
   for (std::uint32_t number = 0; number < RNIC_MAX_EQS; ++number) {
     completion_.event_queues().load(number, {});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/control/function_window.h"
 #include "rnic_registers.h"
 
 namespace rnicsim {
@@ -28,8 +29,8 @@ void DmaWindow::start() {
   const bool write = (control & RNIC_DMA_CONTROL_WRITE) != 0;
   const std::uint64_t address =
       std::uint64_t{registers_[RNIC_DMA_ADDRESS_HIGH]} << 32U | registers_[RNIC_DMA_ADDRESS_LOW];
-  request_ = {write ? Kind::kWrite : Kind::kRead, function_, address, owner_.buffers().slice(bytes),
-              &done_};
+  request_ = {write ? Kind::kWrite : Kind::kRead, selected_function(registers_), address,
+              owner_.buffers().slice(bytes), &done_};
   if (write) std::ranges::copy(window.first(bytes), request_.data.data());
   state_ = State::kWaitsForSlot;
 }

@@ -11,9 +11,8 @@ namespace rnicsim {
 /// The hardware behind the DMA_* registers.
 class DmaWindow final : public sim::Part {
  public:
-  DmaWindow(sim::Block& owner, std::uint16_t function, RegisterFile& registers,
-            pcie::DmaChannel& channel)
-      : Part(owner), owner_(owner), function_(function), registers_(registers), channel_(channel) {}
+  DmaWindow(sim::Block& owner, RegisterFile& registers, pcie::DmaChannel& channel)
+      : Part(owner), owner_(owner), registers_(registers), channel_(channel) {}
 
   /// Does what can be done in this cycle, and sees to it that the owner is woken for the rest.
   void advance();
@@ -26,7 +25,7 @@ class DmaWindow final : public sim::Part {
   void finish(bool failed);
 
   sim::Block& owner_;
-  std::uint16_t function_;
+
   RegisterFile& registers_;
   pcie::DmaChannel& channel_;
   State state_ = State::kIdle;

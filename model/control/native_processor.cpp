@@ -22,7 +22,7 @@ void rnic_write(rnic_bus* bus, std::uint32_t offset, std::uint32_t value) {
 namespace rnicsim {
 
 NativeProcessor::NativeProcessor(FirmwareBus& bus, const ControlParams& params)
-    : bus_(bus), params_(params), firmware_(std::make_unique<rnic_firmware>()) {}
+    : bus_(bus), params_(params), firmware_(std::make_unique_for_overwrite<rnic_firmware>()) {}
 
 NativeProcessor::~NativeProcessor() = default;
 

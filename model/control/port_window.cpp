@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/control/function_window.h"
 #include "rnic_registers.h"
 
 namespace rnicsim {
@@ -20,6 +21,11 @@ void PortWindow::load_mac() {
   if (mac_listener_) mac_listener_(tables_.mac);
 }
 
+PortTables& PortWindow::selected() {
+  const std::uint16_t function = selected_function(registers_);
+  return function == 0 ? tables_ : (*tables_.virtual_ports)[function].tables;
+}
+
 PortTables::Gid PortWindow::gid() {
   PortTables::Gid bytes{};
   std::ranges::copy(registers_.bytes(RNIC_PORT_GID(0)), bytes.begin());
@@ -28,7 +34,7 @@ PortTables::Gid PortWindow::gid() {
 
 void PortWindow::load_address() {
   const std::uint32_t word = registers_[RNIC_PORT_ADDRESS];
-  PortTables::Address& entry = tables_.addresses.at(RNIC_GET(RNIC_PORT_ADDRESS_INDEX, word));
+  PortTables::Address& entry = selected().addresses.at(RNIC_GET(RNIC_PORT_ADDRESS_INDEX, word));
   entry.valid = (word & RNIC_PORT_ADDRESS_VALID) != 0;
   entry.gid = gid();
   entry.encapsulation = RNIC_GET(RNIC_PORT_ADDRESS_ENCAPSULATION, word);
@@ -47,8 +53,8 @@ void PortWindow::load_attachment() {
 void PortWindow::load_ethernet_qp() {
   const std::uint32_t qpn =
       RNIC_GET(RNIC_PORT_ETHERNET_QP_NUMBER, registers_[RNIC_PORT_ETHERNET_QP]);
-  tables_.ethernet_qp.reset();
-  if (qpn != 0) tables_.ethernet_qp = qpn;
+  selected().ethernet_qp.reset();
+  if (qpn != 0) selected().ethernet_qp = qpn;
 }
 
 }  // namespace rnicsim

@@ -17,10 +17,11 @@ class PortWindow {
   PortWindow(RegisterFile& registers, MacListener mac_listener)
       : registers_(registers), mac_listener_(std::move(mac_listener)) {}
 
+  void connect(VirtualPorts& ports) { tables_.virtual_ports = &ports; }
   [[nodiscard]] const PortTables& tables() const { return tables_; }
   /// Carries out the loads that the firmware has asked for.
   void advance();
-  void reset() { tables_ = {}; }
+  void reset() { tables_ = {.virtual_ports = tables_.virtual_ports}; }
 
  private:
   void load_mac();
@@ -28,6 +29,7 @@ class PortWindow {
   void load_attachment();
   void load_ethernet_qp();
   PortTables::Gid gid();
+  PortTables& selected();
 
   RegisterFile& registers_;
   MacListener mac_listener_;

@@ -17,7 +17,7 @@ _Static_assert(sizeof(struct rnic_result) == RNIC_COMMAND_INLINE_BYTES, "needs n
 static uint64_t entry_address(struct rnic_firmware* fw) {
   const uint64_t high = rnic_read(fw->bus, RNIC_INIT_QUEUE_HIGH);
   const uint32_t low = rnic_read(fw->bus, RNIC_INIT_QUEUE_LOW) & RNIC_INIT_QUEUE_LOW_ADDRESS;
-  return (high << 32U | low) + fw->slot * sizeof(struct rnic_command_entry);
+  return (high << 32U | low) + fw->self->slot * sizeof(struct rnic_command_entry);
 }
 
 static void start_dma(struct rnic_firmware* fw, uint64_t address, uint32_t control,
@@ -106,6 +106,8 @@ static void accept(struct rnic_firmware* fw) {
   rnic_copy(&fw->in, entry->input, sizeof entry->input);
   const struct rnic_command command = rnic_find_command(fw->in.object.opcode);
   if (!(rnic_require(fw, command.start != NULL, RNIC_STATUS_UNKNOWN_OPCODE, NULL) &&
+        rnic_require(fw, rnic_may_give(fw, fw->in.object.opcode), RNIC_STATUS_NOT_PERMITTED,
+                     NULL) &&
         rnic_require(fw, entry->input_length >= command.input_bytes, RNIC_STATUS_SHORT_INPUT,
                      NULL) &&
         rnic_require(fw, entry->output_length >= command.output_bytes, RNIC_STATUS_SHORT_OUTPUT,
@@ -141,19 +143,20 @@ static void on_entry(struct rnic_firmware* fw) {
 }
 
 static void start_next_command(struct rnic_firmware* fw) {
+  if (!rnic_choose_function(fw)) return;
   const uint32_t rung = rnic_read(fw->bus, RNIC_INIT_DOORBELL);
   if (rung == 0) return;
   do {
-    fw->slot = (fw->slot + 1) % RNIC_COMMAND_SLOTS;
-  } while ((rung & 1U << fw->slot) == 0);
-  rnic_write(fw->bus, RNIC_INIT_DOORBELL, 1U << fw->slot);
+    fw->self->slot = (fw->self->slot + 1) % RNIC_COMMAND_SLOTS;
+  } while ((rung & 1U << fw->self->slot) == 0);
+  rnic_write(fw->bus, RNIC_INIT_DOORBELL, 1U << fw->self->slot);
   fetch(fw, entry_address(fw), sizeof fw->entry, on_entry);
 }
 
 void rnic_firmware_init(struct rnic_firmware* fw, struct rnic_bus* bus) {
-  rnic_zero(fw, sizeof *fw);
+  rnic_zero(fw, offsetof(struct rnic_firmware, vfs));
   fw->bus = bus;
-  fw->slot = RNIC_COMMAND_SLOTS - 1;
+  rnic_boot_functions(fw);
   rnic_write(bus, RNIC_INIT_REVISION,
              RNIC_PUT(RNIC_INIT_REVISION_MAJOR, FIRMWARE_MAJOR) |
                  RNIC_PUT(RNIC_INIT_REVISION_MINOR, FIRMWARE_MINOR));

@@ -26,6 +26,7 @@
 
 #include <stdint.h>
 
+#include "model/firmware/function_commands.h"
 #include "model/firmware/qp_rules.h"
 #include "model/registers/contexts.h"
 
@@ -92,6 +93,8 @@ enum rnic_opcode {
   RNIC_OP_QUERY_PORT = 0x750,           /* object_in         result: 1 if the link is up */
   RNIC_OP_SET_PORT_MAC = 0x755,         /* set_port_mac_in   result */
   RNIC_OP_SET_GID = 0x761,              /* set_gid_in        result */
+  RNIC_OP_SET_VF = 0xB00,               /* set_vf_in         result */
+  RNIC_OP_SET_VF_RATE = 0xB01,          /* set_vf_rate_in    result */
   RNIC_OP_ALLOC_PD = 0x800,             /* object_in         result: the PD */
   RNIC_OP_FREE_PD = 0x801,              /* object_in         result */
   RNIC_OP_ALLOC_UAR = 0x802,            /* object_in         result: the UAR page's index */
@@ -117,6 +120,7 @@ enum rnic_status {
   RNIC_STATUS_CONTEXT_MEMORY_FAULT = 13, /* the host refused a read of the lent memory */
   RNIC_STATUS_MISSING_ATTRIBUTE = 14,
   RNIC_STATUS_SURPLUS_ATTRIBUTE = 15,
+  RNIC_STATUS_NOT_PERMITTED = 40, /* to a VF */
   RNIC_STATUS_UNSUPPORTED = 16
 };
 
@@ -137,6 +141,8 @@ static inline const char* rnic_status_text(uint8_t status) {
       return "null, misaligned or wrapping address";
     case RNIC_STATUS_NO_SUCH_OBJECT:
       return "no such object";
+    case RNIC_STATUS_NOT_PERMITTED:
+      return "not permitted to a virtual function";
     case RNIC_STATUS_IN_USE:
       return "in use";
     case RNIC_STATUS_EXHAUSTED:

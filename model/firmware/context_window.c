@@ -16,8 +16,9 @@ static bool is_live(const struct rnic_firmware* fw) {
   return fw->context.key.generation != 0;
 }
 
-static bool has_memory(struct rnic_firmware* fw, enum rnic_table table) {
-  return rnic_require(fw, fw->numbers[table].end != 0, RNIC_STATUS_NO_CONTEXT_MEMORY, NULL);
+bool rnic_has_context_memory(struct rnic_firmware* fw) {
+  return rnic_require(fw, fw->pf.numbers[RNIC_TABLE_QPS].end != 0, RNIC_STATUS_NO_CONTEXT_MEMORY,
+                      NULL);
 }
 
 static void load(struct rnic_firmware* fw, enum rnic_table table, uint32_t number,
@@ -35,16 +36,16 @@ static void load(struct rnic_firmware* fw, enum rnic_table table, uint32_t numbe
 
 void rnic_open(struct rnic_firmware* fw, enum rnic_table table, uint32_t number,
                const void* argument, rnic_step next) {
-  if (has_memory(fw, table) &&
-      rnic_require(fw, number < fw->numbers[table].fresh, RNIC_STATUS_NO_SUCH_OBJECT, argument)) {
+  if (rnic_has_context_memory(fw) &&
+      rnic_require(fw, rnic_owns(fw, table, number), RNIC_STATUS_NO_SUCH_OBJECT, argument)) {
     load(fw, table, number, argument, next);
   }
 }
 
 void rnic_open_free(struct rnic_firmware* fw, enum rnic_table table, rnic_step next) {
-  const struct rnic_numbers* numbers = &fw->numbers[table];
+  const struct rnic_numbers* numbers = &fw->self->numbers[table];
   const uint32_t number = numbers->freed != 0 ? numbers->freed : numbers->fresh;
-  if (has_memory(fw, table) &&
+  if (rnic_has_context_memory(fw) &&
       rnic_require(fw, number < numbers->end, RNIC_STATUS_EXHAUSTED, NULL)) {
     load(fw, table, number, NULL, next);
   }
@@ -60,7 +61,8 @@ void rnic_read_whole_context(struct rnic_firmware* fw, uint32_t* words) {
 
 bool rnic_context_done(struct rnic_firmware* fw) {
   const uint32_t status = rnic_read(fw->bus, RNIC_CONTEXT_STATUS);
-  const bool failed = (status & RNIC_CONTEXT_STATUS_FAILED) != 0;
+  /* A reset has nobody to tell, and goes on. */
+  const bool failed = (status & RNIC_CONTEXT_STATUS_FAILED) != 0 && !fw->reclaiming;
   const bool state_changed = (status & RNIC_CONTEXT_STATUS_GUARD_MISSED) != 0;
   if (!(rnic_require(fw, !failed, RNIC_STATUS_CONTEXT_MEMORY_FAULT, NULL) &&
         rnic_require(fw, !state_changed, RNIC_STATUS_BAD_QP_STATE, fw->argument))) {
@@ -99,7 +101,7 @@ static bool is_listed(const struct rnic_firmware* fw) {
 }
 
 static void take_number(struct rnic_firmware* fw) {
-  struct rnic_numbers* numbers = &fw->numbers[fw->table];
+  struct rnic_numbers* numbers = &fw->self->numbers[fw->table];
   if (numbers->freed == 0) {
     ++numbers->fresh;
   } else {
@@ -115,7 +117,7 @@ void rnic_create(struct rnic_firmware* fw) {
 }
 
 void rnic_destroy(struct rnic_firmware* fw, rnic_step next) {
-  struct rnic_numbers* numbers = &fw->numbers[fw->table];
+  struct rnic_numbers* numbers = &fw->self->numbers[fw->table];
   if (is_listed(fw)) {
     RNIC_SET(fw, fw->context.words[0], numbers->freed);
     numbers->freed = fw->number;

@@ -21,6 +21,7 @@ void rnic_query_capabilities(struct rnic_firmware* fw) {
   out->max_reads = RNIC_MAX_READS;
   out->max_srqs = RNIC_MAX_SRQS;
   out->max_attachments = RNIC_MAX_ATTACHMENTS;
+  if (rnic_serves_vf(fw)) rnic_limit_capabilities(fw);
   rnic_succeed(fw);
 }
 
@@ -64,15 +65,22 @@ static bool valid_counts(struct rnic_firmware* fw) {
          RNIC_IN_RANGE(fw, in->srqs, 0, RNIC_MAX_SRQS);
 }
 
+/* A VF is asked for none: its contexts are in the PF's memory, where it cannot forge them. */
 void rnic_query_context_memory(struct rnic_firmware* fw) {
-  if (!valid_counts(fw)) return;
-  fw->out.context_memory.bytes = table_offset(&fw->in.context_memory, RNIC_TABLES);
+  if (!rnic_serves_vf(fw)) {
+    if (!valid_counts(fw)) return;
+    fw->out.context_memory.bytes = table_offset(&fw->in.context_memory, RNIC_TABLES);
+  }
   rnic_succeed(fw);
 }
 
 void rnic_lend_context_memory(struct rnic_firmware* fw) {
   const struct rnic_context_memory_in* in = &fw->in.context_memory;
-  if (!(rnic_require(fw, fw->numbers[RNIC_TABLE_QPS].end == 0, RNIC_STATUS_IN_USE, NULL) &&
+  if (rnic_serves_vf(fw)) {
+    rnic_succeed(fw);
+    return;
+  }
+  if (!(rnic_require(fw, fw->self->numbers[RNIC_TABLE_QPS].end == 0, RNIC_STATUS_IN_USE, NULL) &&
         valid_counts(fw) &&
         rnic_require(fw, in->bytes >= table_offset(in, RNIC_TABLES), RNIC_STATUS_OUT_OF_RANGE,
                      &in->bytes) &&
@@ -82,8 +90,8 @@ void rnic_lend_context_memory(struct rnic_firmware* fw) {
   for (uint32_t table = 0; table < RNIC_TABLES; ++table) {
     const struct table_shape shape = shape_of(in, table);
     const uint64_t address = in->address + table_offset(in, table);
-    struct rnic_numbers* numbers = &fw->numbers[table];
-    numbers->fresh = shape.first;
+    struct rnic_numbers* numbers = &fw->self->numbers[table];
+    numbers->first = numbers->fresh = shape.first;
     numbers->end = shape.first + shape.objects;
     rnic_write(fw->bus, RNIC_TABLE_ADDRESS_LOW(table), (uint32_t)address);
     rnic_write(fw->bus, RNIC_TABLE_ADDRESS_HIGH(table), (uint32_t)(address >> 32U));

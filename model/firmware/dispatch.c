@@ -13,6 +13,10 @@ struct rnic_command rnic_find_command(uint32_t opcode) {
       return COMMAND(rnic_lend_context_memory, rnic_context_memory_in, rnic_result);
     case RNIC_OP_SET_PORT_MAC:
       return COMMAND(rnic_set_port_mac, rnic_set_port_mac_in, rnic_result);
+    case RNIC_OP_SET_VF:
+      return COMMAND(rnic_set_vf, rnic_set_vf_in, rnic_result);
+    case RNIC_OP_SET_VF_RATE:
+      return COMMAND(rnic_set_vf_rate, rnic_set_vf_rate_in, rnic_result);
     case RNIC_OP_SET_GID:
       return COMMAND(rnic_set_gid, rnic_set_gid_in, rnic_result);
     case RNIC_OP_QUERY_PFC:

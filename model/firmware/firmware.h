@@ -45,6 +45,7 @@ typedef void (*rnic_step)(struct rnic_firmware* fw);
 /* The numbers of one table. Those that were used and freed form a list through the first word of
  * their contexts, so an object costs no memory here. */
 struct rnic_numbers {
+  uint32_t first;
   uint32_t fresh; /* the first that was never used */
   uint32_t end;
   uint32_t freed; /* head of the list, or 0 */
@@ -62,12 +63,36 @@ struct rnic_attachment {
   uint32_t qpn; /* 0 if empty */
 };
 
+/* What the PF and each VF have for themselves. */
+struct rnic_function {
+  uint32_t number; /* 0 is the PF */
+  uint32_t slot;   /* of its latest command */
+  struct rnic_numbers numbers[RNIC_TABLES];
+  uint8_t port_mac[6];
+  struct rnic_gid_entry gids[RNIC_MAX_GIDS];
+  uint32_t ethernet_qp;      /* or 0, as is the next */
+  uint32_t gsi_qp;           /* QP 1 on the wire */
+  uint32_t asynchronous_eqs; /* one bit for each EQ */
+  uint16_t eq_uars[RNIC_MAX_EQS];
+};
+
+struct rnic_vf {
+  struct rnic_function function;
+  uint32_t room[RNIC_TABLES]; /* the numbers that are set aside for it, from `first` */
+  struct {
+    uint32_t eqs[RNIC_VF_EQS];
+    uint32_t pds[RNIC_VF_PDS];
+    uint32_t uars[RNIC_VF_UARS];
+  } references;
+};
+
 struct rnic_firmware {
   struct rnic_bus* bus;
 
   /* The command in progress. */
-  rnic_step next; /* null between commands */
-  uint32_t slot;
+  rnic_step next;             /* null between commands */
+  struct rnic_function* self; /* whose it is */
+  bool reclaiming;            /* it is no command, but a part of that function's reset */
   uint32_t output_bytes;
   union {
     struct rnic_command_entry fields;
@@ -81,6 +106,8 @@ struct rnic_firmware {
     struct rnic_set_pfc_in set_pfc;
     struct rnic_set_ets_in set_ets;
     struct rnic_set_dcqcn_in set_dcqcn;
+    struct rnic_set_vf_in set_vf;
+    struct rnic_set_vf_rate_in set_vf_rate;
     struct rnic_create_eq_in create_eq;
     struct rnic_create_cq_in create_cq;
     struct rnic_modify_cq_in modify_cq;
@@ -129,17 +156,16 @@ struct rnic_firmware {
 
   /* What outlives commands. A reference count is 0 while free, else 1 and the number of users. */
   uint32_t generation;
-  struct rnic_numbers numbers[RNIC_TABLES];
-  uint8_t port_mac[6];
-  struct rnic_gid_entry gids[RNIC_MAX_GIDS];
+  struct rnic_function pf;
   struct rnic_attachment attachments[RNIC_MAX_ATTACHMENTS];
-  uint32_t ethernet_qp;      /* or 0 */
-  uint32_t asynchronous_eqs; /* one bit for each EQ */
-  uint16_t eq_uars[RNIC_MAX_EQS];
   uint32_t eq_references[RNIC_MAX_EQS];
   uint32_t pd_references[RNIC_MAX_PDS];
   uint32_t uar_references[RNIC_MAX_UARS];
   uint32_t srq_references[RNIC_MAX_SRQS + 1]; /* numbers start at 1 */
+
+  /* Last, as only those that the chip has are ever touched. */
+  uint32_t vf_count;
+  struct rnic_vf vfs[RNIC_MAX_VFS];
 };
 
 /* Handles the events in CORE_EVENTS and returns. The reset event initialises `fw`. */

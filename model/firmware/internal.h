@@ -24,6 +24,16 @@ static inline bool rnic_is_zero(const uint8_t* from, size_t bytes) {
   for (size_t i = 0; i < bytes; ++i) any |= from[i];
   return any == 0;
 }
+static inline bool rnic_same(const uint8_t* one, const uint8_t* other, size_t bytes) {
+  uint8_t difference = 0;
+  for (size_t i = 0; i < bytes; ++i) difference |= one[i] ^ other[i];
+  return difference == 0;
+}
+static inline uint32_t rnic_big_endian(const uint8_t* bytes, uint32_t count) {
+  uint32_t value = 0;
+  for (uint32_t i = 0; i < count; ++i) value = value << 8U | bytes[i];
+  return value;
+}
 static inline bool rnic_is_unicast(const uint8_t* mac) {
   return (mac[0] & 1U) == 0 && !rnic_is_zero(mac, 6);
 }
@@ -76,6 +86,28 @@ static inline bool rnic_valid_record(struct rnic_firmware* fw, const uint64_t* a
   return rnic_valid_memory(fw, address, RNIC_DOORBELL_RECORD_BYTES, RNIC_DOORBELL_RECORD_BYTES);
 }
 
+/* functions.c and function_reset.c. */
+static inline bool rnic_serves_vf(const struct rnic_firmware* fw) { return fw->self->number != 0; }
+static inline struct rnic_vf* rnic_served_vf(struct rnic_firmware* fw) {
+  return &fw->vfs[fw->self->number - 1];
+}
+static inline struct rnic_function* rnic_function_at(struct rnic_firmware* fw, uint32_t number) {
+  return number == 0 ? &fw->pf : &fw->vfs[number - 1].function;
+}
+void rnic_boot_functions(struct rnic_firmware* fw);
+/* Turns to the next function that waits. True if that may have a command to be started. */
+bool rnic_choose_function(struct rnic_firmware* fw);
+bool rnic_may_give(const struct rnic_firmware* fw, uint32_t opcode);
+/* Whether the number is one that the function being served has used. */
+bool rnic_owns(const struct rnic_firmware* fw, enum rnic_table table, uint32_t number);
+/* A check: no function but `taker` has the address. */
+bool rnic_mac_is_free(struct rnic_firmware* fw, const struct rnic_function* taker,
+                      const uint8_t* mac);
+void rnic_limit_capabilities(struct rnic_firmware* fw);
+void rnic_reclaim(struct rnic_firmware* fw);
+void rnic_set_vf(struct rnic_firmware* fw);
+void rnic_set_vf_rate(struct rnic_firmware* fw);
+
 /* resources.c: objects whose users are counted on the chip. */
 enum rnic_resource { RNIC_PD, RNIC_UAR, RNIC_EQ, RNIC_SRQ };
 bool rnic_exists(struct rnic_firmware* fw, enum rnic_resource kind, const uint32_t* number);
@@ -92,6 +124,8 @@ enum {
   RNIC_FIRST_SRQN = 1,
   RNIC_FIRST_KEY_INDEX = 2 /* key 0x100 ends a receive list */
 };
+/* A check. */
+bool rnic_has_context_memory(struct rnic_firmware* fw);
 /* Loads firmware's part of an object into fw->context. Refuses the command if there is none. */
 void rnic_open(struct rnic_firmware* fw, enum rnic_table table, uint32_t number,
                const void* argument, rnic_step next);
@@ -119,6 +153,8 @@ bool rnic_context_done(struct rnic_firmware* fw);
 
 /* port.c */
 bool rnic_is_attached(const struct rnic_firmware* fw, uint32_t qpn);
+/* False if the QP is in none. */
+bool rnic_leave_one_group(struct rnic_firmware* fw, uint32_t qpn);
 void rnic_set_ethernet_qp(struct rnic_firmware* fw, uint32_t qpn);
 
 /* qp_attributes.c: for MODIFY_QP, with its QP open. The first is a check. */

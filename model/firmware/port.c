@@ -9,25 +9,41 @@ void rnic_query_port(struct rnic_firmware* fw) {
 }
 
 void rnic_set_ethernet_qp(struct rnic_firmware* fw, uint32_t qpn) {
-  fw->ethernet_qp = qpn;
+  fw->self->ethernet_qp = qpn;
   rnic_write(fw->bus, RNIC_PORT_ETHERNET_QP,
              RNIC_PUT(RNIC_PORT_ETHERNET_QP_NUMBER, qpn) | RNIC_PORT_ETHERNET_QP_LOAD);
 }
 
-static uint32_t big_endian(const uint8_t* bytes, uint32_t count) {
-  uint32_t value = 0;
-  for (uint32_t i = 0; i < count; ++i) value = value << 8U | bytes[i];
-  return value;
+static void load_port_mac(struct rnic_firmware* fw) {
+  const uint8_t* mac = fw->in.set_port_mac.mac;
+
+  rnic_copy(fw->self->port_mac, mac, sizeof fw->self->port_mac);
+  rnic_write(fw->bus, RNIC_PORT_MAC_LOW, rnic_big_endian(mac + 2, 4));
+  rnic_write(fw->bus, RNIC_PORT_MAC_HIGH,
+             RNIC_PUT(RNIC_PORT_MAC_HIGH_BYTES, rnic_big_endian(mac, 2)) | RNIC_PORT_MAC_HIGH_LOAD);
+  rnic_succeed(fw);
 }
 
 void rnic_set_port_mac(struct rnic_firmware* fw) {
   const uint8_t* mac = fw->in.set_port_mac.mac;
   if (!rnic_require(fw, rnic_is_unicast(mac), RNIC_STATUS_OUT_OF_RANGE, mac)) return;
-  rnic_copy(fw->port_mac, mac, sizeof fw->port_mac);
-  rnic_write(fw->bus, RNIC_PORT_MAC_LOW, big_endian(mac + 2, 4));
-  rnic_write(fw->bus, RNIC_PORT_MAC_HIGH,
-             RNIC_PUT(RNIC_PORT_MAC_HIGH_BYTES, big_endian(mac, 2)) | RNIC_PORT_MAC_HIGH_LOAD);
-  rnic_succeed(fw);
+  if (rnic_serves_vf(fw)) {
+    const bool given = rnic_same(mac, fw->self->port_mac, sizeof fw->self->port_mac);
+    if (rnic_require(fw, given, RNIC_STATUS_NOT_PERMITTED, mac)) rnic_succeed(fw);
+  } else if (rnic_mac_is_free(fw, fw->self, mac)) {
+    load_port_mac(fw);
+  }
+}
+
+static bool is_foreign_gid(struct rnic_firmware* fw, const uint8_t* gid) {
+  for (uint32_t number = 0; number <= fw->vf_count; ++number) {
+    const struct rnic_function* other = rnic_function_at(fw, number);
+    for (uint32_t i = 0; other != fw->self && i < RNIC_MAX_GIDS; ++i) {
+      const struct rnic_gid_entry* entry = &other->gids[i];
+      if (entry->roce_version != 0 && rnic_same(entry->gid, gid, sizeof entry->gid)) return true;
+    }
+  }
+  return false;
 }
 
 static void write_gid(struct rnic_firmware* fw, const uint8_t* gid) {
@@ -44,10 +60,12 @@ void rnic_set_gid(struct rnic_firmware* fw) {
   if (!(RNIC_IN_RANGE(fw, in->index, 0, RNIC_MAX_GIDS - 1) &&
         RNIC_IN_RANGE(fw, in->roce_version, 0, 2) && RNIC_IN_RANGE(fw, in->has_vlan, 0, 1) &&
         RNIC_IN_RANGE(fw, in->vlan_id, 0, MAX_VLAN_ID) &&
-        rnic_require(fw, has_address, RNIC_STATUS_OUT_OF_RANGE, in->gid))) {
+        rnic_require(fw, has_address, RNIC_STATUS_OUT_OF_RANGE, in->gid) &&
+        rnic_require(fw, in->roce_version == 0 || !is_foreign_gid(fw, in->gid), RNIC_STATUS_IN_USE,
+                     in->gid))) {
     return;
   }
-  struct rnic_gid_entry* entry = &fw->gids[in->index];
+  struct rnic_gid_entry* entry = &fw->self->gids[in->index];
   rnic_copy(entry->gid, in->gid, sizeof entry->gid);
   entry->vlan_id = in->vlan_id;
   entry->has_vlan = in->has_vlan;
@@ -62,19 +80,14 @@ void rnic_set_gid(struct rnic_firmware* fw) {
   rnic_succeed(fw);
 }
 
-static bool same_gid(const uint8_t* one, const uint8_t* other) {
-  uint8_t difference = 0;
-  for (uint32_t i = 0; i < 16; ++i) difference |= one[i] ^ other[i];
-  return difference == 0;
-}
-
 /* The first entry of that QP and, unless it is null, that group; else RNIC_MAX_ATTACHMENTS. */
 static uint32_t find_attachment(const struct rnic_firmware* fw, uint32_t qpn,
                                 const uint8_t* group) {
   uint32_t index = 0;
   for (; index < RNIC_MAX_ATTACHMENTS; ++index) {
     const struct rnic_attachment* entry = &fw->attachments[index];
-    if (entry->qpn == qpn && (group == NULL || same_gid(entry->group, group))) break;
+    if (entry->qpn == qpn && (group == NULL || rnic_same(entry->group, group, sizeof entry->group)))
+      break;
   }
   return index;
 }
@@ -91,18 +104,33 @@ static void load_attachment(struct rnic_firmware* fw, uint32_t index, uint32_t q
   rnic_write(fw->bus, RNIC_PORT_MULTICAST,
              RNIC_PUT(RNIC_PORT_MULTICAST_QP, qpn) | RNIC_PUT(RNIC_PORT_MULTICAST_INDEX, index) |
                  RNIC_PORT_MULTICAST_LOAD);
-  rnic_succeed(fw);
+}
+
+bool rnic_leave_one_group(struct rnic_firmware* fw, uint32_t qpn) {
+  const uint32_t index = find_attachment(fw, qpn, NULL);
+  if (index < RNIC_MAX_ATTACHMENTS) load_attachment(fw, index, 0);
+  return index < RNIC_MAX_ATTACHMENTS;
+}
+
+/* An empty entry that the function may take, or RNIC_MAX_ATTACHMENTS. */
+static uint32_t find_room(const struct rnic_firmware* fw) {
+  uint32_t held = 0;
+  for (uint32_t i = 0; rnic_serves_vf(fw) && i < RNIC_MAX_ATTACHMENTS; ++i) {
+    if (rnic_owns(fw, RNIC_TABLE_QPS, fw->attachments[i].qpn)) ++held;
+  }
+  return held < RNIC_VF_ATTACHMENTS ? find_attachment(fw, 0, NULL) : RNIC_MAX_ATTACHMENTS;
 }
 
 static void attach(struct rnic_firmware* fw) {
   const struct rnic_multicast_in* in = &fw->in.multicast;
   const bool may_join =
-      fw->context.qp.config.transport == RNIC_TRANSPORT_UD && in->qpn != RNIC_GSI_QPN;
+      fw->context.qp.config.transport == RNIC_TRANSPORT_UD && in->qpn != fw->self->gsi_qp;
   uint32_t index = find_attachment(fw, in->qpn, in->group);
-  if (index == RNIC_MAX_ATTACHMENTS) index = find_attachment(fw, 0, NULL);
+  if (index == RNIC_MAX_ATTACHMENTS) index = find_room(fw);
   if (rnic_require(fw, may_join, RNIC_STATUS_OUT_OF_RANGE, &in->qpn) &&
       rnic_require(fw, index < RNIC_MAX_ATTACHMENTS, RNIC_STATUS_EXHAUSTED, NULL)) {
     load_attachment(fw, index, in->qpn);
+    rnic_succeed(fw);
   }
 }
 
@@ -117,6 +145,7 @@ static void detach(struct rnic_firmware* fw) {
   const uint32_t index = find_attachment(fw, in->qpn, in->group);
   if (rnic_require(fw, index < RNIC_MAX_ATTACHMENTS, RNIC_STATUS_NO_SUCH_OBJECT, in->group)) {
     load_attachment(fw, index, 0);
+    rnic_succeed(fw);
   }
 }
 

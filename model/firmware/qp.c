@@ -24,6 +24,14 @@ static void count_in_cqs(struct rnic_firmware* fw) {
   rnic_open(fw, RNIC_TABLE_CQS, fw->context.qp.config.send_cq, NULL, count_send_cq);
 }
 
+/* A VF's QP 1 has a number like any other, which the port translates. */
+static void set_gsi_qp(struct rnic_firmware* fw, uint32_t qpn) {
+  if (!rnic_serves_vf(fw)) return;
+  fw->self->gsi_qp = qpn;
+  rnic_write(fw->bus, RNIC_FUNCTION_GSI_QP,
+             RNIC_PUT(RNIC_FUNCTION_GSI_QP_NUMBER, qpn) | RNIC_FUNCTION_GSI_QP_LOAD);
+}
+
 static void fill_qp(struct rnic_firmware* fw) {
   const struct rnic_create_qp_in* in = &fw->in.create_qp;
   struct rnic_qp_config* config = &fw->context.qp.config;
@@ -47,6 +55,7 @@ static void fill_qp(struct rnic_firmware* fw) {
     rnic_hold(fw, RNIC_SRQ, in->srq);
   }
   if (in->type == RNIC_TRANSPORT_ETHERNET) rnic_set_ethernet_qp(fw, fw->number);
+  if (in->type == RNIC_QP_TYPE_GSI) set_gsi_qp(fw, fw->number);
   rnic_hold(fw, RNIC_PD, in->pd);
   rnic_hold(fw, RNIC_UAR, in->uar);
   fw->out.result.value = fw->number;
@@ -63,9 +72,11 @@ static void fill_gsi_qp(struct rnic_firmware* fw) {
 
 static void find_free_qp(struct rnic_firmware* fw) {
   const uint8_t type = fw->in.create_qp.type;
-  if (type == RNIC_QP_TYPE_GSI) {
+  const bool second = (type == RNIC_TRANSPORT_ETHERNET && fw->self->ethernet_qp != 0) ||
+                      (type == RNIC_QP_TYPE_GSI && fw->self->gsi_qp != 0);
+  if (type == RNIC_QP_TYPE_GSI && !rnic_serves_vf(fw)) {
     rnic_open(fw, RNIC_TABLE_QPS, RNIC_GSI_QPN, NULL, fill_gsi_qp);
-  } else if (is_first_of_its_type(fw, type != RNIC_TRANSPORT_ETHERNET || fw->ethernet_qp == 0)) {
+  } else if (is_first_of_its_type(fw, !second)) {
     rnic_open_free(fw, RNIC_TABLE_QPS, fill_qp);
   }
 }
@@ -107,7 +118,8 @@ static void free_qp(struct rnic_firmware* fw) {
   rnic_let_go(fw, RNIC_PD, config->pd);
   rnic_let_go(fw, RNIC_UAR, config->uar);
   if (config->has_srq != 0) rnic_let_go(fw, RNIC_SRQ, config->srq);
-  if (fw->number == fw->ethernet_qp) rnic_set_ethernet_qp(fw, 0);
+  if (fw->number == fw->self->ethernet_qp) rnic_set_ethernet_qp(fw, 0);
+  if (fw->number == fw->self->gsi_qp) set_gsi_qp(fw, 0);
   rnic_destroy(fw, count_in_cqs);
 }
 

@@ -28,17 +28,17 @@ static bool starts_unconnected(const struct rnic_firmware* fw) {
 
 static bool valid_source(struct rnic_firmware* fw) {
   const struct rnic_modify_qp_in* in = &fw->in.modify_qp;
-  return rnic_require(fw, rnic_is_unicast(fw->port_mac), RNIC_STATUS_NO_PORT_MAC, NULL) &&
+  return rnic_require(fw, rnic_is_unicast(fw->self->port_mac), RNIC_STATUS_NO_PORT_MAC, NULL) &&
          RNIC_IN_RANGE(fw, in->gid_index, 0, RNIC_MAX_GIDS - 1) &&
-         rnic_require(fw, fw->gids[in->gid_index].roce_version != 0, RNIC_STATUS_NO_SUCH_OBJECT,
-                      &in->gid_index) &&
+         rnic_require(fw, fw->self->gids[in->gid_index].roce_version != 0,
+                      RNIC_STATUS_NO_SUCH_OBJECT, &in->gid_index) &&
          RNIC_IN_RANGE(fw, in->service_level, 0, MAX_SERVICE_LEVEL);
 }
 
 static bool valid_path(struct rnic_firmware* fw) {
   if (!valid_source(fw)) return false;
   const struct rnic_modify_qp_in* in = &fw->in.modify_qp;
-  const struct rnic_gid_entry* source = &fw->gids[in->gid_index];
+  const struct rnic_gid_entry* source = &fw->self->gids[in->gid_index];
   const uint8_t* gid = in->destination_gid;
   const uint8_t* mac = in->destination_mac;
   const bool one_family =
@@ -91,7 +91,7 @@ static uint16_t udp_source_port(const struct rnic_firmware* fw) {
 /* Stages a path that has nothing but a priority. */
 static void stage_priority(struct rnic_firmware* fw) {
   const struct rnic_modify_qp_in* in = &fw->in.modify_qp;
-  const struct rnic_gid_entry* source = &fw->gids[in->gid_index];
+  const struct rnic_gid_entry* source = &fw->self->gids[in->gid_index];
   struct rnic_path* path = &fw->context.qp.path;
   rnic_zero(path, sizeof *path);
   path->traffic_class = in->traffic_class;
@@ -104,13 +104,13 @@ static void stage_priority(struct rnic_firmware* fw) {
 
 static void stage_path(struct rnic_firmware* fw) {
   const struct rnic_modify_qp_in* in = &fw->in.modify_qp;
-  const struct rnic_gid_entry* source = &fw->gids[in->gid_index];
+  const struct rnic_gid_entry* source = &fw->self->gids[in->gid_index];
   struct rnic_path* path = &fw->context.qp.path;
   stage_priority(fw);
   rnic_copy(path->destination_gid, in->destination_gid, sizeof path->destination_gid);
   rnic_copy(path->source_gid, source->gid, sizeof path->source_gid);
   rnic_copy(path->destination_mac, in->destination_mac, sizeof path->destination_mac);
-  rnic_copy(path->source_mac, fw->port_mac, sizeof path->source_mac);
+  rnic_copy(path->source_mac, fw->self->port_mac, sizeof path->source_mac);
   path->flow_label = in->flow_label;
   path->hop_limit = in->hop_limit;
   path->encapsulation = rnic_encapsulation_of(source);

@@ -45,7 +45,7 @@ static void enter_reset(struct rnic_firmware* fw) {
 static bool follows_rule(struct rnic_firmware* fw, uint8_t to) {
   const struct rnic_modify_qp_in* in = &fw->in.modify_qp;
   const struct rnic_qp_config* config = &fw->context.qp.config;
-  const uint32_t type = fw->number == RNIC_GSI_QPN ? RNIC_QP_TYPE_GSI : config->transport;
+  const uint32_t type = fw->number == fw->self->gsi_qp ? RNIC_QP_TYPE_GSI : config->transport;
   const struct rnic_qp_rule rule = rnic_qp_rule_for(type, config->state, to);
   const uint32_t missing = rule.required & ~in->mask;
   const uint32_t surplus = in->mask & ~(rule.required | rule.optional | RNIC_ATTR_STATE);

@@ -16,7 +16,7 @@ static void load_eq(struct rnic_firmware* fw, uint32_t number, uint32_t control)
 
 void rnic_create_eq(struct rnic_firmware* fw) {
   const struct rnic_create_eq_in* in = &fw->in.create_eq;
-  const bool second_asynchronous = in->asynchronous != 0 && fw->asynchronous_eqs != 0;
+  const bool second_asynchronous = in->asynchronous != 0 && fw->self->asynchronous_eqs != 0;
   if (!(rnic_exists(fw, RNIC_UAR, &in->uar) && valid_ring(fw, &in->address, &in->log_entries) &&
         RNIC_IN_RANGE(fw, in->vector, 0, rnic_read(fw->bus, RNIC_CORE_VECTORS) - 1) &&
         RNIC_IN_RANGE(fw, in->asynchronous, 0, 1) &&
@@ -26,8 +26,8 @@ void rnic_create_eq(struct rnic_firmware* fw) {
   }
   const uint32_t number = fw->out.result.value;
   rnic_hold(fw, RNIC_UAR, in->uar);
-  fw->eq_uars[number] = (uint16_t)in->uar;
-  fw->asynchronous_eqs |= (uint32_t)in->asynchronous << number;
+  fw->self->eq_uars[number] = (uint16_t)in->uar;
+  fw->self->asynchronous_eqs |= (uint32_t)in->asynchronous << number;
   rnic_write(fw->bus, RNIC_EQ_ADDRESS_LOW, (uint32_t)in->address);
   rnic_write(fw->bus, RNIC_EQ_ADDRESS_HIGH, (uint32_t)(in->address >> 32U));
   rnic_write(fw->bus, RNIC_EQ_BINDING,
@@ -41,8 +41,8 @@ void rnic_create_eq(struct rnic_firmware* fw) {
 void rnic_destroy_eq(struct rnic_firmware* fw) {
   if (!rnic_free(fw, RNIC_EQ, &fw->in.object.number)) return;
   const uint32_t number = fw->in.object.number;
-  rnic_let_go(fw, RNIC_UAR, fw->eq_uars[number]);
-  fw->asynchronous_eqs &= ~(1U << number);
+  rnic_let_go(fw, RNIC_UAR, fw->self->eq_uars[number]);
+  fw->self->asynchronous_eqs &= ~(1U << number);
   load_eq(fw, number, 0);
   rnic_succeed(fw);
 }
@@ -69,6 +69,7 @@ static void fill_cq(struct rnic_firmware* fw) {
   cq->eq = (uint8_t)in->eq;
   cq->log_entries = in->log_entries;
   stage_moderation(fw, &in->moderation);
+  if (rnic_serves_vf(fw)) RNIC_SET(fw, cq->function, (uint8_t)fw->self->number);
   rnic_hold(fw, RNIC_UAR, in->uar);
   rnic_hold(fw, RNIC_EQ, in->eq);
   fw->out.result.value = fw->number;

@@ -1,17 +1,37 @@
 /* Protection domains, doorbell pages, EQs and SRQs: few enough to be counted on the chip. */
 #include "model/firmware/internal.h"
 
-/* The count of an object, or null if there can be no such number. */
+/* Doorbell pages and EQs are numbered within a function, but PDs within the device: it is by them
+ * that the datapath keeps the functions' keys apart. */
+static uint32_t first_number(const struct rnic_firmware* fw, enum rnic_resource kind) {
+  if (kind != RNIC_PD || !rnic_serves_vf(fw)) return 0;
+  return RNIC_MAX_PDS + (fw->self->number - 1) * RNIC_VF_PDS;
+}
+
+static uint32_t* vf_references(struct rnic_vf* vf, enum rnic_resource kind, uint32_t index) {
+  if (kind == RNIC_PD) return index < RNIC_VF_PDS ? &vf->references.pds[index] : NULL;
+  if (kind == RNIC_UAR) return index < RNIC_VF_UARS ? &vf->references.uars[index] : NULL;
+  return index < RNIC_VF_EQS ? &vf->references.eqs[index] : NULL;
+}
+
+/* The count of an object, or null if the function can have no such number. */
 static uint32_t* references(struct rnic_firmware* fw, enum rnic_resource kind, uint32_t number) {
+  if (kind == RNIC_SRQ) {
+    return rnic_owns(fw, RNIC_TABLE_SRQS, number) ? &fw->srq_references[number] : NULL;
+  }
+  if (rnic_serves_vf(fw)) {
+    return vf_references(rnic_served_vf(fw), kind, number - first_number(fw, kind));
+  }
   if (kind == RNIC_PD) return number < RNIC_MAX_PDS ? &fw->pd_references[number] : NULL;
   if (kind == RNIC_UAR) return number < RNIC_MAX_UARS ? &fw->uar_references[number] : NULL;
-  if (kind == RNIC_SRQ) return number <= RNIC_MAX_SRQS ? &fw->srq_references[number] : NULL;
   return number < RNIC_MAX_EQS ? &fw->eq_references[number] : NULL;
 }
 
 uint32_t rnic_resource_limit(struct rnic_firmware* fw, enum rnic_resource kind) {
-  if (kind == RNIC_PD) return RNIC_MAX_PDS;
-  if (kind == RNIC_EQ) return RNIC_MAX_EQS;
+  const bool vf = rnic_serves_vf(fw);
+  if (kind == RNIC_PD) return vf ? RNIC_VF_PDS : RNIC_MAX_PDS;
+  if (kind == RNIC_EQ) return vf ? RNIC_VF_EQS : RNIC_MAX_EQS;
+  if (vf) return RNIC_VF_UARS;
   const uint32_t pages = rnic_read(fw->bus, RNIC_CORE_UAR_PAGES);
   return pages < RNIC_MAX_UARS ? pages : RNIC_MAX_UARS;
 }
@@ -23,12 +43,12 @@ bool rnic_exists(struct rnic_firmware* fw, enum rnic_resource kind, const uint32
 
 bool rnic_allocate(struct rnic_firmware* fw, enum rnic_resource kind) {
   const uint32_t limit = rnic_resource_limit(fw, kind);
-  uint32_t* counts = references(fw, kind, 0);
+  uint32_t* counts = references(fw, kind, first_number(fw, kind));
   uint32_t number = 0;
   while (number < limit && counts[number] != 0) ++number;
   if (!rnic_require(fw, number < limit, RNIC_STATUS_EXHAUSTED, NULL)) return false;
   counts[number] = 1;
-  fw->out.result.value = number;
+  fw->out.result.value = first_number(fw, kind) + number;
   return true;
 }
 

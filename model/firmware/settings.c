@@ -75,6 +75,11 @@ static bool may_have_qps(const struct rnic_firmware* fw) {
   for (uint32_t pd = 0; pd < RNIC_MAX_PDS; ++pd) {
     if (fw->pd_references[pd] > 1) return true;
   }
+  for (uint32_t i = 0; i < fw->vf_count; ++i) {
+    for (uint32_t pd = 0; pd < RNIC_VF_PDS; ++pd) {
+      if (fw->vfs[i].references.pds[pd] > 1) return true;
+    }
+  }
   return false;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "model/mac/mac_params.h"
 #include "model/mac/receiver.h"
@@ -43,6 +44,10 @@ class Mac final : public sim::Block, public WirePort {
 
   /// The source of PFC frames, and the destination of frames that are looped back.
   void set_address(const protocol::MacAddress& address) { transmitter_.set_address(address); }
+  /// Frames for these are looped back too, and with any, so is every frame for a group.
+  void set_vf_addresses(const std::vector<protocol::MacAddress>& addresses) {
+    transmitter_.set_vf_addresses(addresses);
+  }
   /// The settings that it was made with, every automatic one resolved.
   [[nodiscard]] const MacParams& params() const { return params_; }
 

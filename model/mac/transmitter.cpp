@@ -91,8 +91,13 @@ const MacTransmitter::Queued& MacTransmitter::enqueue(Source source, sim::Slice 
   queued.priority = priority;
   queued.frame = {std::move(sealed)};
   queued.roce = roce;
-  queued.to_wire = !address_ || !std::equal(address_->begin(), address_->end(), bytes.begin());
-  queued.to_loop = !queued.to_wire || (is_for_group(bytes) && protocol::is_roce(bytes));
+  const auto is_destination = [bytes](const protocol::MacAddress& address) {
+    return std::equal(address.begin(), address.end(), bytes.begin());
+  };
+  queued.to_wire = !(address_ && is_destination(*address_)) &&
+                   std::ranges::none_of(vf_addresses_, is_destination);
+  queued.to_loop = !queued.to_wire ||
+                   (is_for_group(bytes) && (protocol::is_roce(bytes) || !vf_addresses_.empty()));
   occupied_ |= priority_bit(priority);
   if ((timers_.paused() & priority_bit(priority)) == 0) wake_at(std::max(queued.ready, wire_free_));
   return queued;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "model/mac/ets_arbiter.h"
 #include "model/mac/flow_control.h"
@@ -40,6 +41,9 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   void connect(FrameSink& peer) { peer_ = &peer; }
   void connect_loop(MacReceiver& receiver) { loop_ = &receiver; }
   void set_address(const protocol::MacAddress& address);
+  void set_vf_addresses(const std::vector<protocol::MacAddress>& addresses) {
+    vf_addresses_ = addresses;
+  }
   sim::CreditPool& credits(unsigned priority) { return queues_.at(priority).credits; }
 
   /// The beats of `burst`, which are taken from `stream` in `run`.
@@ -118,6 +122,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   FrameSink* peer_ = nullptr;
   MacReceiver* loop_ = nullptr;
   std::optional<protocol::MacAddress> address_;
+  std::vector<protocol::MacAddress> vf_addresses_;
 
   MacLogic* logic_ = nullptr;
 

@@ -20,6 +20,7 @@ struct Nic::Blocks {
         factory(block_factory),
         clock(wheel, sim::Clock::hertz_from_mhz(params.core_mhz)) {
     pcie.connect(control);
+    if (params.pcie.vfs != 0) add_vfs();
     scheduler.prefetcher().connect(qp_cache, cq_cache, key_cache);
     scheduler.set_policy(params.scheduler, qp_cache);
     completion.connect(receive);
@@ -31,6 +32,14 @@ struct Nic::Blocks {
     spliced = factory.splice({params, clock, pcie, qp_cache, wqe_fetcher, dcqcn, mac});
   }
 
+  void add_vfs() {
+    virtual_ports =
+        std::make_unique<VirtualPorts>(clock, static_cast<std::uint16_t>(params.pcie.vfs));
+    virtual_ports->on_addresses.listen([this](const std::vector<protocol::MacAddress>& addresses) {
+      mac.set_vf_addresses(addresses);
+    });
+    control.connect(*virtual_ports);
+  }
   pcie::DmaChannel& channel(const char* name) {
     return pcie.dma().add_channel(name, params.dma_queue);
   }
@@ -112,6 +121,7 @@ struct Nic::Blocks {
                        transmit_queue,
                        payload_in,
                        {&scheduler, &transmit, &transmit_queue, &completion}}};
+  std::unique_ptr<VirtualPorts> virtual_ports;
   std::vector<BlockFactory::Made> spliced;
 };
 

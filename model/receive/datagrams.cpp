@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "model/functions/virtual_ports.h"
+
 namespace rnicsim {
 namespace {
 
@@ -31,7 +33,7 @@ void write_network_header(const protocol::PacketHeaders& headers, std::uint8_t* 
 }  // namespace
 
 bool Datagrams::is_for_us(const protocol::PacketHeaders& headers) const {
-  const PortTables& port = *qp_.ports.port;
+  const PortTables& port = tables_of(*qp_.ports.port, qp_.function);
   const auto is_destination = [&](const PortTables::Address& address) {
     return address.valid && address.gid == headers.destination_gid &&
            address.encapsulation == static_cast<std::uint8_t>(headers.encapsulation) &&

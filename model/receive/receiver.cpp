@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "model/functions/virtual_ports.h"
 #include "model/protocol/selective.h"
 
 namespace rnicsim {
@@ -10,6 +11,12 @@ namespace {
 
 constexpr std::uint32_t kFrameSlots = 4;
 constexpr std::uint32_t kAtomicLocks = 64;
+
+/// Whether a frame that is not RoCE is for a function. With VFs, its own broadcasts come back.
+bool is_for(const PortTables& port, const std::uint8_t* frame, bool has_vfs) {
+  if ((frame[0] & 1U) == 0) return std::equal(port.mac.begin(), port.mac.end(), frame);
+  return !has_vfs || !std::equal(port.mac.begin(), port.mac.end(), frame + port.mac.size());
+}
 
 }  // namespace
 
@@ -84,13 +91,22 @@ void Receiver::take_packets() {
 
 void Receiver::take_frames() {
   while (plain_.whole() && frame_slots_.take(*this, 1)) {
-    sim::Slice frame = plain_.take();
-    const PortTables& port = *ports_.port;
-    const bool group_address = (frame.data()[0] & 1U) != 0;
-    if (port.ethernet_qp && ports_.scheduler.in_use(*port.ethernet_qp) &&
-        (group_address || std::equal(port.mac.begin(), port.mac.end(), frame.data()))) {
+    const sim::Slice frame = plain_.take();
+    const VirtualPorts* functions = ports_.port->virtual_ports;
+    const std::uint16_t vfs = functions != nullptr ? functions->vfs() : 0;
+    ReceiveJob* last = nullptr;
+    for (std::uint16_t function = 0; function <= vfs; ++function) {
+      const PortTables& port = tables_of(*ports_.port, function);
+      if (!port.ethernet_qp || !ports_.scheduler.in_use(*port.ethernet_qp) ||
+          !is_for(port, frame.data(), vfs != 0)) {
+        continue;
+      }
+      if (last != nullptr) last->holds_slot = false;
+      last = &queue(ReceiveJob::Kind::kFrame, *port.ethernet_qp);
+      last->payload = frame;
+    }
+    if (last != nullptr) {
       ++counters_.ethernet_frames;
-      queue(ReceiveJob::Kind::kFrame, *port.ethernet_qp).payload = std::move(frame);
     } else {
       ++counters_.dropped_frames;
       frame_slots_.give(1, now() + 1);
@@ -110,10 +126,15 @@ bool Receiver::queue_packet(const ParsedFrame& frame, sim::Slice payload) {
       !protocol::selective::is_trimmed(headers)) {
     ++counters_.data_packets;
   }
-  if (headers.destination_qp == protocol::kMulticastQpn) {
+  VirtualPorts* functions = ports_.port->virtual_ports;
+  const std::uint32_t qpn =
+      functions != nullptr ? functions->steer(headers) : headers.destination_qp;
+  if (qpn == protocol::kMulticastQpn) {
     if (queue_multicast(headers, payload)) return true;
-  } else if (ports_.scheduler.in_use(headers.destination_qp)) {
-    ReceiveJob& job = queue(ReceiveJob::Kind::kPacket, headers.destination_qp);
+  } else if (ports_.scheduler.in_use(qpn) &&
+             (functions == nullptr ||
+              functions->admit(ports_.scheduler.function_of(qpn), headers))) {
+    ReceiveJob& job = queue(ReceiveJob::Kind::kPacket, qpn);
     job.headers = headers;
     job.headers.opcode = opcode;
     job.payload = std::move(payload);

@@ -36,7 +36,9 @@ struct rnic_cq_context {
   uint8_t arm_state;
   uint8_t arm_sequence; /* of the latest arming */
   uint8_t failure;      /* the syndrome of the CQ error event that stopped it, or 0 */
-  uint8_t reserved[13];
+
+  uint8_t function; /* firmware's: whose doorbell page `uar` is */
+  uint8_t reserved[12];
 };
 
 /* On the chip. */

@@ -7,6 +7,8 @@
 
 namespace rnicsim {
 
+class VirtualPorts;
+
 /// The port's on-chip tables. Firmware fills them through registers, and the datapath reads them.
 struct PortTables {
   using Gid = std::array<std::uint8_t, 16>;
@@ -32,6 +34,8 @@ struct PortTables {
   std::vector<Attachment> multicast;
   /// Gets every frame that is not RoCE and is for `mac`, a multicast address or all.
   std::optional<std::uint32_t> ethernet_qp;
+  /// In the PF's tables, if the NIC has VFs: theirs. All functions share the PF's `multicast`.
+  VirtualPorts* virtual_ports = nullptr;
 };
 
 }  // namespace rnicsim

@@ -1,5 +1,6 @@
 #include "model/transmit/send_engine.h"
 
+#include "model/functions/virtual_ports.h"
 #include "model/protocol/rc_segments.h"
 #include "model/scheduler/qp_view.h"
 #include "model/transmit/transmitter.h"
@@ -103,7 +104,10 @@ SendEngine::Action SendEngine::wait_for(const char* what) {
 }
 
 SendEngine::Action SendEngine::pace(Action action) {
-  const sim::Cycle allowed = unit_.ports_.dcqcn.earliest_send(qp());
+  sim::Cycle allowed = unit_.ports_.dcqcn.earliest_send(qp());
+  if (VirtualPorts* functions = unit_.port_->virtual_ports) {
+    allowed = std::max(allowed, (*functions)[function_].earliest_send(qpn_));
+  }
   if (allowed > now() + kLongestPause) {
     ++unit_.paced_;
     unit_.ports_.scheduler.wake_later(qpn_, allowed);
@@ -121,6 +125,10 @@ SendEngine::Action SendEngine::pace(Action action) {
 sim::CreditPool& SendEngine::charge(OutgoingPacket& packet) {
   const std::uint32_t bytes = protocol::wire_bytes(protocol::frame_bytes(packet.headers));
   wire_bytes_ += bytes;
+  if (VirtualPorts* functions = unit_.port_->virtual_ports) {
+    (*functions)[function_].charge(
+        qpn_, packet.plain ? protocol::wire_bytes(packet.headers.payload_length) : bytes);
+  }
   Dcqcn& dcqcn = unit_.ports_.dcqcn;
   if (dcqcn.meters(qp())) dcqcn.submit(metered_, qp(), qpn_, {.bytes = bytes});
   return unit_.ports_.queue.buffer_for(packet);
@@ -139,6 +147,7 @@ void SendEngine::end_turn(bool has_more) {
   memory_.release();
   reads_.release();
   context_.release();
+  if (VirtualPorts* functions = unit_.port_->virtual_ports) (*functions)[function_].end_turn(qpn_);
   in_turn_ = false;
   unit_.ports_.scheduler.end_turn(number_, qpn_, has_more);
 }

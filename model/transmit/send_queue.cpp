@@ -1,5 +1,6 @@
 // A send engine's place in the send queue: which WQE is next, whether it may go, and the WQEs that
 // put nothing on the wire.
+#include "model/functions/virtual_ports.h"
 #include "model/protocol/rc_segments.h"
 #include "model/scheduler/qp_view.h"
 #include "model/transmit/transmitter.h"
@@ -91,7 +92,8 @@ CqeSyndrome SendEngine::check_wqe() {
                                                          : CqeSyndrome::None;
   }
   const std::size_t source = wqe.address().source_index;
-  const bool ours = source < PortTables::kAddresses && unit_.port_->addresses[source].valid;
+  const bool ours =
+      source < PortTables::kAddresses && tables_of(*unit_.port_, function_).addresses[source].valid;
   return ours ? CqeSyndrome::None : CqeSyndrome::LocalQpOperation;
 }
 

@@ -1,4 +1,5 @@
 // A send engine as requester: from a WQE to its packets.
+#include "model/functions/virtual_ports.h"
 #include "model/protocol/rc_segments.h"
 #include "model/protocol/selective.h"
 #include "model/scheduler/qp_view.h"
@@ -12,7 +13,7 @@ using protocol::psns_between;
 
 void SendEngine::address_datagram(protocol::PacketHeaders& headers) {
   const protocol::AddressVector to = wqe_->address();
-  const PortTables& port = *unit_.port_;
+  const PortTables& port = tables_of(*unit_.port_, function_);
   const PortTables::Address& from = port.addresses[to.source_index];
   headers.encapsulation = static_cast<protocol::Encapsulation>(from.encapsulation);
   headers.destination_mac = to.mac;
@@ -27,7 +28,8 @@ void SendEngine::address_datagram(protocol::PacketHeaders& headers) {
   headers.udp_source_port = to.udp_source_port;
   headers.destination_qp = to.destination_qp;
   headers.qkey = (to.qkey & protocol::kOwnQkey) != 0 ? qp().config.qkey : to.qkey;
-  headers.source_qp = qpn_;
+  headers.source_qp =
+      function_ == 0 ? qpn_ : (*unit_.port_->virtual_ports)[function_].on_wire(qpn_);
 }
 
 /// Describes packet `index` of the WQE, and returns the PSNs that it uses.
@@ -42,6 +44,7 @@ std::uint32_t SendEngine::describe_request(OutgoingPacket& packet, const protoco
   headers.psn = place.psn + index;
   if (context.config.transport == RNIC_TRANSPORT_UD) address_datagram(headers);
   packet.plain = context.config.transport == RNIC_TRANSPORT_ETHERNET;
+  if (packet.plain && function_ != 0) headers.source_mac = tables_of(*unit_.port_, function_).mac;
   packet.report_sent = segment.last && !is_reliable(context);
   packet.on_failure = event(QpEvent::Kind::kRequestFailed);
   packet.on_failure.wqe = place.position;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "model/functions/virtual_ports.h"
 #include "model/protocol/selective.h"
 #include "model/scheduler/qp_view.h"
 
@@ -14,6 +15,12 @@ using protocol::kPriorities;
 
 /// The buffer is made of cells, and a packet's descriptor takes one more.
 constexpr std::uint32_t kCellBytes = 64;
+
+/// A whole frame has a source in its `headers` only if it is a VF's, which is not trusted.
+bool is_forged(const OutgoingPacket& packet) {
+  return packet.plain && !packet.discard && packet.headers.source_mac != protocol::MacAddress{} &&
+         !vf_may_send(packet.payload.bytes(), packet.headers.source_mac);
+}
 
 }  // namespace
 
@@ -217,7 +224,7 @@ bool TransmitQueue::serve(unsigned priority) {
   const std::uint32_t generation = packet.on_failure.generation;
   if (!read_failures_.empty() && read_failures_.hold_back(generation, packet.headers))
     packet.discard = true;
-  if (packet.payload_read.take_failure() && !std::exchange(packet.discard, true)) {
+  if ((packet.payload_read.take_failure() || is_forged(packet)) && !std::exchange(packet.discard, true)) {
     read_failures_.note(generation, packet.headers);
     supervisor_->post(packet.on_failure);
   }

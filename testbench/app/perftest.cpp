@@ -46,6 +46,7 @@ constexpr auto kFlowFlags = std::to_array<FlowFlag>({
     {"-c,--connection", "connection", "RC|UC|UD", "transport (RC); UC sends and writes, UD sends"},
     {"-A,--atomic_type", "atomic_type", "TYPE", "FETCH_AND_ADD (the default) or CMP_AND_SWAP"},
     {"--use-srq", "use_srq", nullptr, "the QPs of a send test share their receives"},
+    {"--function", "function", "N", "run on VF N of each host; needs --set pcie.vfs (0, the PF)"},
     {"--warmup", "warmup", "N%", "further messages that come first and are not measured (0)"},
     {"--qp-pattern", "qp_pattern", "PATTERN",
      "choose each request's QP: round-robin, uniform, zipf[:S] or bursty[:N]"},

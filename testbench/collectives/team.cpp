@@ -14,6 +14,11 @@ constexpr std::uint8_t kRnrTimerOf10Us = 1;
 /// The NIC reads the consumer index once a lap, which must be rare.
 constexpr std::uint32_t kSpareCqEntries = 256;
 
+/// The one that every member uses.
+std::uint16_t function_of(const FlowSpec& spec) {
+  return static_cast<std::uint16_t>(spec.client_function);
+}
+
 }  // namespace
 
 Team::Team(FlowSpec spec, const FlowContext& context, std::uint32_t inline_bytes)
@@ -64,7 +69,7 @@ void Team::work(std::uint32_t index) {
 }
 
 void Team::create(Member& self) {
-  Device& device = self.host.device();
+  Device& device = self.host.device(function_of(spec_));
   const Pd pd = device.alloc_pd();
   self.mr =
       device.reg_mr(pd, self.buffer, kAccessLocalWrite | kAccessRemoteWrite | kAccessRemoteRead);
@@ -99,11 +104,11 @@ void Team::connect(std::uint32_t index) {
     const PeerLink& link = self.links[number];
     for (std::uint32_t qp = 0; qp < link.qps.size(); ++qp) {
       const Member& peer = members_[link.peer];
-      attributes.destination = peer.host.address();
+      attributes.destination = peer.host.address(function_of(spec_));
       attributes.destination_qp = peer.links[link.peer_link].qps[qp]->number();
       attributes.send_psn = first_psn(index, number * spec_.qps + qp);
       attributes.receive_psn = first_psn(link.peer, link.peer_link * spec_.qps + qp);
-      self.host.device().connect_qp(*link.qps[qp], attributes);
+      self.host.device(function_of(spec_)).connect_qp(*link.qps[qp], attributes);
       ++tally.activity;
     }
   }
@@ -137,7 +142,8 @@ std::span<const WorkCompletion> Team::poll(Member& self, sim::Cycle deadline, co
     self.cq->wait(what);
   } else {
     const std::uint64_t timeout = deadline - std::min(deadline, self.host.now());
-    if (self.host.device().wait_any({&self.cq, 1}, timeout, what) == nullptr) return {};
+    if (self.host.device(function_of(spec_)).wait_any({&self.cq, 1}, timeout, what) == nullptr)
+      return {};
   }
   const std::span<const WorkCompletion> all(self.completions.data(),
                                             self.cq->poll(self.completions));

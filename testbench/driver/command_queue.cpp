@@ -35,6 +35,8 @@ std::errc code_of(std::uint8_t status) {
   switch (status) {
     case RNIC_STATUS_IN_USE:
       return std::errc::device_or_resource_busy;
+    case RNIC_STATUS_NOT_PERMITTED:
+      return std::errc::operation_not_permitted;
     case RNIC_STATUS_EXHAUSTED:
       return std::errc::not_enough_memory;
     case RNIC_STATUS_UNKNOWN_OPCODE:
@@ -48,22 +50,26 @@ std::errc code_of(std::uint8_t status) {
 }
 
 /// The parameter that sizes the table which a command found full.
-std::string_view limit_of(const rnic_command_entry& entry) {
+std::string_view limit_of(const rnic_command_entry& entry, bool vf) {
   rnic_object_in command{};
   std::memcpy(&command, entry.input, sizeof command);
   switch (command.opcode) {
     case RNIC_OP_CREATE_QP:
-      return " (see host.max_qps)";
+      return vf ? " (see host.vf_qps)" : " (see host.max_qps)";
     case RNIC_OP_CREATE_CQ:
-      return " (see host.max_cqs)";
+      return vf ? " (see host.vf_cqs)" : " (see host.max_cqs)";
     case RNIC_OP_CREATE_KEY:
-      return " (see host.max_mrs)";
+      return vf ? " (see host.vf_mrs)" : " (see host.max_mrs)";
+    case RNIC_OP_CREATE_SRQ:
+      return vf ? " (see host.vf_srqs)" : "";
+    case RNIC_OP_SET_VF:
+      return " (the quotas host.vf_* come out of host.max_*)";
     default:
       return "";
   }
 }
 
-void check(const char* what, const rnic_command_entry& entry, std::uint8_t token) {
+void check(const char* what, const rnic_command_entry& entry, std::uint8_t token, bool vf) {
   const unsigned delivery = entry.status_own >> 1U;
   if (delivery != RNIC_DELIVERY_OK || entry.token != token) {
     throw DriverError(std::errc::io_error,
@@ -74,7 +80,7 @@ void check(const char* what, const rnic_command_entry& entry, std::uint8_t token
   if (result.status == RNIC_STATUS_OK) return;
   const std::string field =
       result.argument == 0 ? "" : fmt::format(" (input byte {})", result.argument);
-  const std::string_view limit = result.status == RNIC_STATUS_EXHAUSTED ? limit_of(entry) : "";
+  const std::string_view limit = result.status == RNIC_STATUS_EXHAUSTED ? limit_of(entry, vf) : "";
   throw DriverError(code_of(result.status),
                     fmt::format("{}: the firmware refused: {}{}{}", what,
                                 rnic_status_text(result.status), field, limit));
@@ -154,7 +160,7 @@ void CommandQueue::execute(const char* what, std::span<const std::uint8_t> input
   refuse_if_failed(what);
   std::memcpy(&entry, entries_.data, sizeof entry);
   try {
-    check(what, entry, token_);
+    check(what, entry, token_, function_.is_virtual());
   } catch (const DriverError& error) {
     if (error.code() == std::errc::io_error && timeout_ns_ != Platform::kForever)
       abandon(error.what());

@@ -10,6 +10,7 @@
 #include "testbench/driver/platform.h"
 #include "testbench/driver/queues.h"
 #include "testbench/driver/verbs.h"
+#include "testbench/driver/vf_types.h"
 
 namespace rnicsim::testbench {
 
@@ -59,6 +60,13 @@ class Device {
   void map_fast_mr(FastMr& mr, const Buffer& buffer);
   Mw alloc_mw(Pd pd, MwType type);
   void dealloc_mw(const Mw& mw);
+
+  /// For the PF. Host::device() does all this for the VFs that it is asked for. See docs/sriov.md.
+  VfLayout enable_vfs();
+  void disable_vfs();
+  void set_vf(std::uint16_t vf, const VfConfig& config);
+  /// 0 Mb/s is no limit.
+  void set_vf_rate(std::uint16_t vf, std::uint32_t mbps, std::uint32_t burst_bytes);
 
   Cq& create_cq(const CqConfig& config = {});
   /// Holds an event back until `count` completions or `period_us` have gone by. Zeros turn it off.

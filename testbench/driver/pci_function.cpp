@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "pcie/address_map.h"
+#include "pcie/sriov.h"
 #include "testbench/driver/verbs.h"
 
 namespace rnicsim::testbench {
@@ -23,26 +23,60 @@ constexpr std::uint32_t kMsixBarMask = 7;
 
 PciFunction::PciFunction(Platform& platform) : platform_(platform), window_(platform.bar_window()) {
   const std::uint32_t identity = platform.config_read(pcie::kConfigVendorId);
-  if (identity != (pcie::kVendorId | (std::uint32_t{pcie::kDeviceId} << 16U))) {
+  virtual_ = identity == (pcie::kVendorId | (std::uint32_t{pcie::kVfDeviceId} << 16U));
+  if (!virtual_ && identity != (pcie::kVendorId | (std::uint32_t{pcie::kDeviceId} << 16U))) {
     fail(fmt::format("is {:04x}:{:04x}, not this NIC", identity & 0xFFFFU, identity >> 16U));
   }
-  doorbells_ = place_bar(pcie::kConfigBar2);
-  registers_ = place_bar(pcie::kConfigBar0);
+  doorbells_ = place_bar(pcie::kConfigBar2).first;
+  registers_ = place_bar(pcie::kConfigBar0).first;
   enable_msix();
   platform.config_write(pcie::kConfigCommand, pcie::kCommandMemory | pcie::kCommandBusMaster);
 }
 
-std::uint64_t PciFunction::place_bar(std::uint32_t offset) {
+VfBar PciFunction::place_bar(std::uint32_t offset, std::uint32_t copies) {
   platform_.config_write(offset, ~0U);
   platform_.config_write(offset + 4, ~0U);
   const std::uint64_t low = platform_.config_read(offset) & ~pcie::kBarFlagsMask;
   const std::uint64_t mask = (std::uint64_t{platform_.config_read(offset + 4)} << 32U) | low;
   if (mask == 0) fail(fmt::format("has no BAR at {:#x}", offset));
   const std::uint64_t address = (window_ + ~mask) & mask;
-  window_ = address + ~mask + 1;
+  window_ = address + (~mask + 1) * copies;
   platform_.config_write(offset, static_cast<std::uint32_t>(address));
   platform_.config_write(offset + 4, static_cast<std::uint32_t>(address >> 32U));
-  return address;
+  return {address, ~mask + 1};
+}
+
+std::uint32_t PciFunction::find_sriov() const {
+  std::uint32_t offset = pcie::kExtendedCapabilities;
+  for (unsigned seen = 0; offset != 0 && seen < kMaxCapabilities; ++seen) {
+    const std::uint32_t header = platform_.config_read(offset);
+    if ((header & 0xFFFFU) == pcie::kSriovCapabilityId) return offset;
+    offset = (header >> 20U) & ~3U;
+  }
+  return 0;
+}
+
+VfLayout PciFunction::enable_vfs() {
+  const std::uint32_t sriov = find_sriov();
+  if (sriov == 0) return {};
+  platform_.config_write(sriov + pcie::kSriovControl, pcie::kSriovAri);
+  VfLayout layout;
+  layout.count =
+      static_cast<std::uint16_t>(platform_.config_read(sriov + pcie::kSriovTotals) >> 16U);
+  layout.device_id =
+      static_cast<std::uint16_t>(platform_.config_read(sriov + pcie::kSriovDeviceId) >> 16U);
+  layout.registers = place_bar(sriov + pcie::kSriovBar0, layout.count);
+  layout.doorbells = place_bar(sriov + pcie::kSriovBar2, layout.count);
+  platform_.config_write(sriov + pcie::kSriovNumVfs, layout.count);
+  platform_.config_write(sriov + pcie::kSriovControl,
+                         pcie::kSriovAri | pcie::kSriovMemory | pcie::kSriovEnable);
+  return layout;
+}
+
+void PciFunction::disable_vfs() const {
+  if (const std::uint32_t sriov = find_sriov()) {
+    platform_.config_write(sriov + pcie::kSriovControl, pcie::kSriovAri);
+  }
 }
 
 std::uint32_t PciFunction::find_capability(std::uint8_t id) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "testbench/driver/platform.h"
+#include "testbench/driver/vf_types.h"
 
 namespace rnicsim::testbench {
 
@@ -21,8 +22,16 @@ class PciFunction {
   /// Points a vector at the platform's interrupt of the same number, and unmasks it.
   void enable_vector(std::uint32_t vector) const;
 
+  [[nodiscard]] bool is_virtual() const { return virtual_; }
+  /// Places the BARs of all the VFs that it has, which may be none, and enables them.
+  VfLayout enable_vfs();
+  void disable_vfs() const;
+
  private:
-  std::uint64_t place_bar(std::uint32_t offset);
+  /// Makes room for `copies` of it.
+  VfBar place_bar(std::uint32_t offset, std::uint32_t copies = 1);
+  /// 0 if there is none.
+  [[nodiscard]] std::uint32_t find_sriov() const;
   [[nodiscard]] std::uint32_t find_capability(std::uint8_t id) const;
   void enable_msix();
 
@@ -32,6 +41,7 @@ class PciFunction {
   std::uint64_t doorbells_ = 0;
   std::uint32_t msix_table_ = 0;
   std::uint32_t vectors_ = 0;
+  bool virtual_ = false;
 };
 
 }  // namespace rnicsim::testbench

@@ -14,16 +14,28 @@ class Directory {
  public:
   /// The next host. The last four bytes of each address must be its own.
   void add(const protocol::MacAddress& mac, const protocol::Gid& gid) {
-    by_mac_[tail(mac)] = by_gid_[tail(gid)] = static_cast<std::uint32_t>(macs_.size());
     macs_.push_back(mac);
-    gids_.push_back(gid);
+    add_function(mac, gid);
   }
+  /// Further addresses of the latest host: those of a virtual function.
+  void add_function(const protocol::MacAddress& mac, const protocol::Gid& gid) {
+    by_mac_[tail(mac)] =
+        by_gid_[tail(gid)] = {static_cast<std::uint32_t>(macs_.size() - 1), mac, gid};
+  }
+  [[nodiscard]] bool has_functions() const { return by_mac_.size() > macs_.size(); }
 
   [[nodiscard]] std::optional<std::uint32_t> host_of(const protocol::MacAddress& mac) const {
-    return find(by_mac_, macs_, mac);
+    const Entry* entry = find(by_mac_, &Entry::mac, mac);
+    return entry != nullptr ? std::optional(entry->host) : std::nullopt;
   }
   [[nodiscard]] std::optional<std::uint32_t> host_of(const protocol::Gid& gid) const {
-    return find(by_gid_, gids_, gid);
+    const Entry* entry = find(by_gid_, &Entry::gid, gid);
+    return entry != nullptr ? std::optional(entry->host) : std::nullopt;
+  }
+  /// What ARP would answer.
+  [[nodiscard]] std::optional<protocol::MacAddress> resolve(const protocol::Gid& gid) const {
+    const Entry* entry = find(by_gid_, &Entry::gid, gid);
+    return entry != nullptr ? std::optional(entry->mac) : std::nullopt;
   }
   /// Switches count from 02:01:00:00:00:01.
   [[nodiscard]] protocol::MacAddress mac_of(std::uint32_t node) const {
@@ -34,22 +46,25 @@ class Directory {
   }
 
  private:
-  using Index = std::unordered_map<std::uint32_t, std::uint32_t>;
+  struct Entry {
+    std::uint32_t host = 0;
+    protocol::MacAddress mac{};
+    protocol::Gid gid{};
+  };
+  using Index = std::unordered_map<std::uint32_t, Entry>;
 
   template <class Address>
   static std::uint32_t tail(const Address& address) {
     return protocol::load_be32(&address[address.size() - 4]);
   }
   template <class Address>
-  static std::optional<std::uint32_t> find(const Index& index, const std::vector<Address>& all,
-                                           const Address& address) {
+  static const Entry* find(const Index& index, Address Entry::*field, const Address& address) {
     const auto found = index.find(tail(address));
-    if (found == index.end() || all[found->second] != address) return std::nullopt;
-    return found->second;
+    return found != index.end() && found->second.*field == address ? &found->second : nullptr;
   }
 
   std::vector<protocol::MacAddress> macs_;
-  std::vector<protocol::Gid> gids_;
+
   Index by_mac_;
   Index by_gid_;
 };

@@ -31,7 +31,10 @@ Fabric::Fabric(const sc_core::sc_module_name& name, sim::Wheel& wheel, Topology 
                [this](std::uint32_t edge, bool up) { note_carrier(edge, up); },
                [this] { plan_search(); }},
       down_(topology_.edges().size()) {
-  for (const HostPort& host : hosts) directory_.add(host.mac, host.gid);
+  for (const HostPort& host : hosts) {
+    directory_.add(host.mac, host.gid);
+    for (const auto& [mac, gid] : host.vfs) directory_.add_function(mac, gid);
+  }
   std::vector<std::array<WirePort*, 2>> ends(topology_.edges().size());
   for (std::uint32_t node = 0; node < topology_.nodes(); ++node) {
     if (topology_.is_host(node)) {

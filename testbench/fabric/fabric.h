@@ -22,6 +22,7 @@ class Fabric final : private FabricClock, public sim::Block {
     WirePort* port = nullptr;
     protocol::MacAddress mac{};
     protocol::Gid gid{};
+    std::vector<std::pair<protocol::MacAddress, protocol::Gid>> vfs{};
   };
 
   /// Connects `hosts`, one for each of the topology's. Throws sim::InputError for routes or

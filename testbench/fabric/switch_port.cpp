@@ -32,6 +32,12 @@ std::string label_of(const Switch& owner, std::uint32_t number) {
   return "to_" + owner.context().topology.name(link_of(owner, number).peer);
 }
 
+/// Each function of a host has a MAC address of its own.
+std::optional<protocol::MacAddress> function_for(const Frame& frame, const Directory& directory) {
+  const std::optional<IpHeader> ip = read_ip(frame.without_fcs());
+  return ip ? directory.resolve(ip->destination) : std::nullopt;
+}
+
 }  // namespace
 
 SwitchPort::SwitchPort(Switch& owner, std::uint32_t number, const BufferPlan::Port& plan)
@@ -247,7 +253,12 @@ void SwitchPort::send_data_frame() {
   if (mark || packet.routed) {
     make_writable(frame.bytes, owner_.buffers());
     if (mark && protocol::mark_ecn(frame.without_fcs())) count(&SwitchCounters::ecn_marked);
-    if (packet.routed) rewrite_for_hop(frame.without_fcs(), owner_.address_, peer_address_);
+    if (packet.routed) {
+      const Directory& directory = owner_.context().directory;
+      const auto function =
+          to_host_ && directory.has_functions() ? function_for(frame, directory) : std::nullopt;
+      rewrite_for_hop(frame.without_fcs(), owner_.address_, function.value_or(peer_address_));
+    }
     write_fcs(frame);
   }
   count(&SwitchCounters::packet_hops);

@@ -1,14 +1,16 @@
 #include "testbench/host/host.h"
 
 #include <algorithm>
-#include <deque>
+
 #include <mutex>
 #include <stdexcept>
 
 #include "pcie/address_map.h"
 #include "testbench/host/cpu_port.h"
 #include "testbench/host/driver_watch.h"
+#include "testbench/host/hypervisor.h"
 #include "testbench/host/memory_port.h"
+#include "testbench/host/thread_lock.h"
 
 namespace rnicsim::testbench {
 namespace {
@@ -29,6 +31,7 @@ class Host::Machine final : public Platform {
           std::unique_ptr<MemoryBacking> backing)
       : host_(host),
         params_(params),
+        index_(index),
         address_(address_of_host(index, params.driver.roce)),
         memory_(params.page_bytes, std::move(backing)),
         cpu_port_(host.wheel(), cpu_socket),
@@ -93,14 +96,15 @@ class Host::Machine final : public Platform {
     memory_port_.wait_for_interrupt(thread(), vector, seen, what);
   }
 
-  void lock() override;
-  void unlock() override;
+  void lock() override { lock_.lock(thread()); }
+  void unlock() override { lock_.unlock(); }
 
  private:
   friend class Host;
 
   Host& host_;
   HostParams params_;
+  std::uint32_t index_;
   PortAddress address_;
   Memory memory_;
   CpuPort cpu_port_;
@@ -108,10 +112,10 @@ class Host::Machine final : public Platform {
   std::vector<Core> cores_;
   std::uint32_t cores_dealt_ = 0;
   Thread* running_ = nullptr;
-  std::deque<Thread*> lock_line_;  // the first holds the lock
-  std::uint32_t lock_depth_ = 0;
+  ThreadLock lock_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<DriverWatch> watch_;
+  Hypervisor hypervisor_{host_, memory_port_};
   std::vector<std::unique_ptr<Thread>> threads_;
 };
 
@@ -129,22 +133,6 @@ void Host::Machine::spend(CpuWork work, std::uint32_t count) {
     case CpuWork::kTakeCompletions:
       return caller.charge(items * params_.completion_ns);
   }
-}
-
-void Host::Machine::lock() {
-  Thread& caller = thread();
-  ++caller.shields;
-  if (lock_line_.empty() || lock_line_.front() != &caller) lock_line_.push_back(&caller);
-  while (lock_line_.front() != &caller) caller.suspend("the driver's lock");
-  ++lock_depth_;
-}
-
-void Host::Machine::unlock() {
-  --lock_line_.front()->shields;
-  if (--lock_depth_ != 0) return;
-  lock_line_.pop_front();
-  while (!lock_line_.empty() && lock_line_.front()->finished()) lock_line_.pop_front();
-  if (!lock_line_.empty()) lock_line_.front()->wake_next();
 }
 
 Host::Host(const sc_core::sc_module_name& name, sim::Wheel& wheel, const HostParams& params,
@@ -180,7 +168,9 @@ bool Host::finished() const {
 }
 
 void Host::watch_driver() {
-  if (!machine_->watch_) machine_->watch_ = std::make_unique<DriverWatch>(*this);
+  if (machine_->watch_) return;
+  machine_->watch_ = std::make_unique<DriverWatch>(*this);
+  machine_->watch_->on_fatal.listen([this](const Symptom& symptom) { machine_->hypervisor_.abandon(symptom.text); });
 }
 
 DriverWatch* Host::watch() const { return machine_->watch_.get(); }
@@ -195,6 +185,26 @@ Device& Host::device() {
   }
   return *machine.device_;
 }
+
+PortAddress Host::address(std::uint16_t function) const {
+  return address_of_function(machine_->index_, function, params().driver.roce);
+}
+
+Device& Host::device(std::uint16_t function) {
+  return function == 0 ? device() : *machine_->hypervisor_.driver(function);
+}
+
+std::shared_ptr<Device> Host::shared_device(std::uint16_t function) {
+  if (function != 0) return machine_->hypervisor_.driver(function);
+  if (machine_->watch_) return machine_->watch_->device();
+  return {std::shared_ptr<Device>(), &device()};  // it lasts as long as the host
+}
+
+Platform& Host::platform(std::uint16_t function) {
+  return function == 0 ? platform() : machine_->hypervisor_.platform(function);
+}
+
+void Host::reset_vf(std::uint16_t vf) { machine_->hypervisor_.reset(vf); }
 
 void Host::report(sim::Report& report) const {
   for (const auto& one : machine_->threads_) {

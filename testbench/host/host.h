@@ -44,6 +44,8 @@ class Host final : private detail::HostClock, public sim::Block {
 
   [[nodiscard]] const HostParams& params() const;
   [[nodiscard]] const PortAddress& address() const;
+  /// Of a function of its NIC: 0 is the PF, and n is VF n.
+  [[nodiscard]] PortAddress address(std::uint16_t function) const;
   Memory& memory();
   Platform& platform();
 
@@ -67,6 +69,16 @@ class Host final : private detail::HostClock, public sim::Block {
   Thread& thread();
   /// The NIC's driver, which the first call loads.
   Device& device();
+  /// The same for any function. The first use of a VF enables it, and gives it its address, quotas
+  /// and rate. Throws DriverError if the NIC has no such function.
+  Device& device(std::uint16_t function);
+  /// The same driver, which lasts while it is held, even if a DriverWatch gives it up.
+  std::shared_ptr<Device> shared_device(std::uint16_t function);
+  /// What that driver runs on.
+  Platform& platform(std::uint16_t function);
+  /// A function-level reset of a VF, at any time. When it returns, the VF's driver and its queues
+  /// are gone, so no thread may still be using them. The next device() loads a new one.
+  void reset_vf(std::uint16_t vf);
 
  private:
   class Machine;

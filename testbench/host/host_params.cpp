@@ -45,6 +45,7 @@ void HostParams::declare(sim::ParamSet& params) {
   params.integer("host.iommu.walkers", iommu.walkers, {1, 256}, "walks",
                  "walks that can be under way");
   driver.declare(params);
+  vfs.declare(params);
 }
 
 }  // namespace rnicsim::testbench

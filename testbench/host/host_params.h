@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "testbench/driver/driver_params.h"
+#include "testbench/host/vf_params.h"
 
 namespace rnicsim::testbench {
 
@@ -39,6 +40,7 @@ struct HostParams {
   Link gpu{600, 220, 64};
   Iommu iommu;
   DriverParams driver;
+  VfParams vfs;
 
   /// Declares the driver's parameters too.
   void declare(sim::ParamSet& params);

@@ -1,6 +1,7 @@
 #include "testbench/host/memory_port.h"
 
 #include "model/protocol/bytes.h"
+#include "pcie/function_extension.h"
 
 namespace rnicsim::testbench {
 
@@ -23,11 +24,14 @@ void MemoryPort::b_transport(tlm::tlm_generic_payload& payload, sc_core::sc_time
     return;
   }
   const std::span<std::uint8_t> bytes(payload.get_data_ptr(), payload.get_data_length());
+  const auto* requester = payload.get_extension<pcie::FunctionExtension>();
+  const std::uint16_t function = requester != nullptr ? requester->function : 0;
   bool mapped = true;
   if (payload.is_write()) {
-    mapped = write(payload.get_address(), bytes, delay);
+    mapped = write(function, payload.get_address(), bytes, delay);
   } else if (payload.is_read()) {
-    mapped = memory_.dma_read(payload.get_address(), bytes) != nullptr;
+    mapped = domains_.reaches(function, payload.get_address()) &&
+             memory_.dma_read(payload.get_address(), bytes) != nullptr;
     if (mapped) read_bytes_ += bytes.size();
   }
   if (!mapped) ++faults_;
@@ -48,9 +52,10 @@ tlm::tlm_sync_enum MemoryPort::nb_transport_fw(tlm::tlm_generic_payload& payload
   return tlm::TLM_COMPLETED;
 }
 
-bool MemoryPort::write(std::uint64_t address, std::span<const std::uint8_t> bytes,
-                       const sc_core::sc_time& delay) {
-  if (address == kInterruptAddress) return raise(bytes, delay);
+bool MemoryPort::write(std::uint16_t function, std::uint64_t address,
+                       std::span<const std::uint8_t> bytes, const sc_core::sc_time& delay) {
+  if (address == kInterruptAddress) return raise(function, bytes, delay);
+  if (!domains_.reaches(function, address)) return false;
   const std::uint8_t* data = memory_.dma_write(address, bytes);
   if (data == nullptr) return false;
   write_bytes_ += bytes.size();
@@ -63,12 +68,18 @@ bool MemoryPort::write(std::uint64_t address, std::span<const std::uint8_t> byte
   return true;
 }
 
-bool MemoryPort::raise(std::span<const std::uint8_t> message, const sc_core::sc_time& delay) {
+void MemoryPort::accept_interrupts(std::uint16_t function) {
+  delivered_.resize(std::max<std::size_t>(delivered_.size(), remap(function, 0) + kVectors));
+}
+
+bool MemoryPort::raise(std::uint16_t function, std::span<const std::uint8_t> message,
+                       const sc_core::sc_time& delay) {
   if (message.size() != sizeof(std::uint32_t)) return false;
   const std::uint32_t vector = protocol::load_le32(message.data());
-  if (vector >= kVectors) return false;
+  if (vector >= kVectors || remap(function, vector) >= delivered_.size()) return false;
   ++interrupts_;
-  wake_at(under_way_.push({cycle_after(delay) + params_.interrupt_ns, vector}).due);
+  wake_at(
+      under_way_.push({cycle_after(delay) + params_.interrupt_ns, remap(function, vector)}).due);
   return true;
 }
 

@@ -7,6 +7,7 @@
 
 #include "model/sim/block.h"
 #include "model/sim/ring.h"
+#include "testbench/host/dma_domains.h"
 #include "testbench/host/host_params.h"
 #include "testbench/host/memory.h"
 #include "testbench/host/memory_path.h"
@@ -24,6 +25,13 @@ class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Proces
 
   MemoryPort(sim::Block& host, const HostParams& params, Memory& memory,
              tlm::tlm_initiator_socket<>& root_complex);
+
+  /// Interrupts are told apart by their requester: the host's number for a function's vector.
+  static std::uint32_t remap(std::uint16_t function, std::uint32_t vector) {
+    return function * kVectors + vector % kVectors;
+  }
+  void accept_interrupts(std::uint16_t function);
+  DmaDomains& domains() { return domains_; }
 
   void wait_for_write(Thread& thread, std::span<const std::uint8_t> bytes, const char* what);
   void wait_for_any_write(Thread& thread, std::span<const std::uint8_t* const> bytes,
@@ -58,9 +66,10 @@ class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Proces
   unsigned transport_dbg(tlm::tlm_generic_payload& /*payload*/) override { return 0; }
   void step() override;
 
-  bool write(std::uint64_t address, std::span<const std::uint8_t> bytes,
+  bool write(std::uint16_t function, std::uint64_t address, std::span<const std::uint8_t> bytes,
              const sc_core::sc_time& delay);
-  bool raise(std::span<const std::uint8_t> message, const sc_core::sc_time& delay);
+  bool raise(std::uint16_t function, std::span<const std::uint8_t> message,
+             const sc_core::sc_time& delay);
   [[nodiscard]] sim::Time time_of(const sc_core::sc_time& delay) const;
   [[nodiscard]] sim::Cycle cycle_after(const sc_core::sc_time& delay) const {
     return clock().after(time_of(delay));
@@ -68,6 +77,7 @@ class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Proces
 
   const HostParams& params_;
   Memory& memory_;
+  DmaDomains domains_;
   MemoryPath path_;
   sim::Random jitter_;
   std::uint64_t ticks_per_ps_;
@@ -79,7 +89,8 @@ class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Proces
 
   sim::Counter read_bytes_{block(), "dma_read_bytes", "bytes that the NIC read from memory"};
   sim::Counter write_bytes_{block(), "dma_write_bytes", "bytes that the NIC wrote to memory"};
-  sim::Counter faults_{block(), "dma_faults", "DMA requests to addresses that are not mapped"};
+  sim::Counter faults_{block(), "dma_faults",
+                       "DMA requests to addresses that are not mapped for their function"};
   sim::Counter interrupts_{block(), "interrupts", "MSI-X messages received"};
 };
 

@@ -66,6 +66,12 @@ Keys<FlowSpec> make_keys() {
       {"name", [](FlowSpec& flow, const Entry& entry) { flow.name = entry.quoted(); }},
       {"client", field(&FlowSpec::client, to_host)},
       {"server", field(&FlowSpec::server, to_host)},
+      {"function",
+       [](FlowSpec& flow, const Entry& entry) {
+         flow.client_function = flow.server_function = entry.read(to_count, entry.single());
+       }},
+      {"client_function", field(&FlowSpec::client_function, to_count)},
+      {"server_function", field(&FlowSpec::server_function, to_count)},
       {"size", set_sizes},
       {"iterations", field(&FlowSpec::iterations, to_count)},
       {"qps", field(&FlowSpec::qps, to_count)},
@@ -171,6 +177,12 @@ FlowSpec read_flow(const Table& table, const std::vector<FlowSpec>& earlier, std
     return assemble_group(table, left_out, hosts,
                           [](const Table& common) { return keys().assemble(common); });
   };
+  for (const char* key : {"client_function", "server_function"}) {
+    const Entry* end = table.find(key);
+    if (end == nullptr) continue;
+    if (group) end->refuse("the hosts of this test all use one `function`");
+    if (table.find("function") != nullptr) end->refuse("`function` is given too, for both ends");
+  }
   FlowSpec flow = without(nullptr);
   if (table.find("test") == nullptr && !trace) {
     throw InputError(fmt::format("{}: the flow needs a test (one of {})", table.place,

@@ -71,8 +71,9 @@ Words own_keys(GroupTest test) {
 
 /// Incast and permutation also hand any key of a plain flow on to their pairs.
 void check_key(const Entry& entry, GroupTest test) {
-  Words known{"test",     "name",  "hosts", "size",   "iterations",  "qps",         "mtu",
-              "priority", "start", "after", "warmup", "ack_timeout", "retry_count", "first_psn"};
+  Words known{"test",   "name",        "hosts",       "size",      "iterations",
+              "qps",    "mtu",         "priority",    "start",     "after",
+              "warmup", "ack_timeout", "retry_count", "first_psn", "function"};
   for (std::string& key : own_keys(test)) known.push_back(std::move(key));
   if (has(known, entry.key)) return;
   const bool pairs = test == GroupTest::kIncast || test == GroupTest::kPermutation;

@@ -65,9 +65,19 @@ const sim::Counter& find_counter(std::span<sim::Block* const> blocks, const std:
       fmt::format("unknown counter '{}'; the nearest is '{}'", name, sim::nearest(name, names)));
 }
 
+void check_function(std::uint32_t host, std::uint32_t function, const Settings& settings) {
+  if (function == 0) return;
+  const std::uint32_t vfs = settings.of_host(host).nic.pcie.vfs;
+  if (function <= vfs) return;
+  throw sim::InputError(
+      fmt::format("host{} has no function {}: pcie.vfs is {}", host, function, vfs));
+}
+
 }  // namespace
 
 void check_path(const FlowSpec& flow, const Settings& settings, const Topology* topology) {
+  check_function(flow.client, flow.client_function, settings);
+  check_function(flow.server, flow.server_function, settings);
   if (flow.reliable() && !settings.hosts.empty() &&
       settings.of_host(flow.client).nic.transmit.recovery.kind !=
           settings.of_host(flow.server).nic.transmit.recovery.kind) {
@@ -147,6 +157,10 @@ System::Parts::Parts(const Settings& chosen, const SystemOptions& options)
     add_host(index, nic);
     const PortAddress& address = hosts.emplace_back(servers.back().host.get())->address();
     ports.push_back({&servers.back().nic->mac(), address.mac, address.gid});
+    for (std::uint32_t vf = 1; vf <= nic.pcie.vfs; ++vf) {
+      const PortAddress own = hosts.back()->address(static_cast<std::uint16_t>(vf));
+      ports.back().vfs.emplace_back(own.mac, own.gid);
+    }
   }
   network = std::make_unique<Network>(wheel, settings, std::move(topology), ports);
   if (Fabric* fabric = network->fabric()) watch(*fabric);

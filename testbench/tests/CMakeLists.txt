@@ -13,12 +13,14 @@ add_test(NAME multipath COMMAND Python3::Interpreter
          "${CMAKE_CURRENT_SOURCE_DIR}/multipath_test.py" $<TARGET_FILE:rnicsim>)
 add_test(NAME faults COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/faults_test.py"
                              $<TARGET_FILE:rnicsim>)
+add_test(NAME sriov COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/sriov_test.py"
+                            $<TARGET_FILE:rnicsim>)
 
 if(RNICSIM_VERILATOR)
   target_compile_definitions(whole_test PRIVATE RNICSIM_HAS_RTL)
   add_test(NAME cache_rtl COMMAND Python3::Interpreter
            "${CMAKE_CURRENT_SOURCE_DIR}/cache_rtl_test.py" $<TARGET_FILE:rnicsim>)
-  set_tests_properties(judges cache_rtl multipath faults PROPERTIES ENVIRONMENT
+  set_tests_properties(judges cache_rtl multipath faults sriov PROPERTIES ENVIRONMENT
                        "RNICSIM_HAS_RTL=1;RNICSIM_CACHE=${CMAKE_CURRENT_BINARY_DIR}/rtl-cache")
 endif()
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "testbench/host/driver_watch.h"
 #include "testbench/workloads/worker.h"
 
 namespace rnicsim::testbench {
@@ -47,7 +46,7 @@ std::uint32_t scatter_entries(const FlowSpec& spec) {
 
 void register_buffers(Endpoint& end, Pd pd) {
   Device& device = end.device();
-  if (end.traffic) end.traffic->register_in(pd, end.set_up_steps);
+  if (end.traffic) end.traffic->register_in(device, pd, end.set_up_steps);
   if (end.words) {
     end.source_mr = device.reg_mr(pd, end.words->buffer(), kAccessLocalWrite | kAccessRemoteAtomic);
   } else if (end.source.data != nullptr) {
@@ -127,7 +126,7 @@ void Endpoint::prepare_messages_to(Endpoint& other) {
 }
 
 void Endpoint::create() {
-  if (!watched_device && host.watch() != nullptr) watched_device = host.watch()->device();
+  if (!watched_device && host.watch() != nullptr) watched_device = host.shared_device(function());
   Device& device = this->device();
   if (!pd) {
     pd = device.alloc_pd();
@@ -161,7 +160,7 @@ void Endpoint::create() {
 
 void Endpoint::connect(const Endpoint& peer) {
   QpAttributes attributes;
-  attributes.destination = peer.host.address();
+  attributes.destination = peer.host.address(peer.function());
   attributes.mtu = spec.mtu;
   attributes.max_reads_in = static_cast<std::uint8_t>(spec.outstanding_reads);
   attributes.max_reads_out = attributes.max_reads_in;
@@ -193,7 +192,7 @@ void Endpoint::release() {
     srqs.clear();
     cqs.clear();
     pd.reset();
-    watched_device = host.watch()->device();
+    watched_device = host.shared_device(function());
   }
   for (; !qps.empty(); qps.pop_back(), ++set_up_steps) device().destroy_qp(*qps.back());
   for (; !srqs.empty(); srqs.pop_back()) device().destroy_srq(*srqs.back());

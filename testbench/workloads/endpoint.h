@@ -70,6 +70,10 @@ struct Endpoint {
   void prepare_traffic(const TrafficLayout& layout);
   /// A sequence of its own, even if both ends are on one host.
   [[nodiscard]] sim::Random random(const std::string& purpose) const;
+  /// The PCIe function of this end.
+  [[nodiscard]] std::uint16_t function() const {
+    return static_cast<std::uint16_t>(is_client ? spec.client_function : spec.server_function);
+  }
   /// These run on a thread of the host.
   void create();
   void connect(const Endpoint& peer);
@@ -77,7 +81,7 @@ struct Endpoint {
   /// has failed. Then waits for the link.
   void release();
   /// The one that its objects are of, even if that has failed since.
-  [[nodiscard]] Device& device() const { return watched_device ? *watched_device : host.device(); }
+  [[nodiscard]] Device& device() const { return watched_device ? *watched_device : host.device(function()); }
   [[nodiscard]] bool device_has_failed() const {
     return watched_device && !watched_device->failure().empty();
   }

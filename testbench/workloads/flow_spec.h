@@ -101,6 +101,9 @@ struct FlowSpec {
   /// Messages that come first and are not measured, as a percentage of those that are.
   std::uint32_t warmup_percent = 0;
   TrafficSpec traffic;
+  /// The PCIe function that each end uses: 0 is the PF, and n is VF n.
+  std::uint32_t client_function = 0;
+  std::uint32_t server_function = 0;
   /// If set, the flow is one of many hosts, and `client` and `server` are just two of them.
   std::shared_ptr<const Group> group;
 

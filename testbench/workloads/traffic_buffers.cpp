@@ -40,8 +40,7 @@ TrafficBuffers::~TrafficBuffers() {
   host_.memory().observe(destination_, nullptr);
 }
 
-void TrafficBuffers::register_in(Pd pd, std::uint64_t& steps) {
-  Device& device = host_.device();
+void TrafficBuffers::register_in(Device& device, Pd pd, std::uint64_t& steps) {
   for (; keys_.size() < spec_.traffic.mrs.value_or(1); ++steps) {
     const Mr source = device.reg_mr(pd, source_, kAccessRemoteRead);
     keys_.push_back(

@@ -36,7 +36,7 @@ class TrafficBuffers final : public WriteObserver {
   TrafficBuffers& operator=(const TrafficBuffers&) = delete;
 
   /// On a thread of the host. `steps` counts the regions, for the watchdog.
-  void register_in(Pd pd, std::uint64_t& steps);
+  void register_in(Device& device, Pd pd, std::uint64_t& steps);
   [[nodiscard]] const TrafficLayout& layout() const { return layout_; }
   [[nodiscard]] const std::vector<Keys>& keys() const { return keys_; }
   /// Has a word for each QP's atomics.

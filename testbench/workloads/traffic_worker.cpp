@@ -202,7 +202,7 @@ void TrafficWorker::await_completions(sim::Cycle deadline) {
   if (busy_cqs_.empty()) return thread_.sleep_until(deadline, "its next request to fall due");
   const std::uint64_t timeout =
       deadline == sim::kNever ? Platform::kForever : deadline - std::min(deadline, thread_.now());
-  Cq* const cq = self_.host.device().wait_any(busy_cqs_, timeout);
+  Cq* const cq = self_.device().wait_any(busy_cqs_, timeout);
   if (cq == nullptr) return;
   const std::uint32_t count = cq->poll(completions_);
   for (const WorkCompletion& completion : std::span(completions_).first(count))

@@ -1,0 +1,1 @@
+rnicsim_folder(functions USES rnicsim_sim rnicsim_protocol rnicsim_registers)
