@@ -28,7 +28,9 @@ bool fetches_data(const Journey& journey) {
 
 Tracker::Tracker(const sim::Wheel& wheel, const std::vector<NicParts>& nics) : wheel_(wheel) {
   for (std::uint32_t host = 0; host < nics.size(); ++host) {
-    hosts_[nics[host].host->address().gid] = host;
+    for (std::uint32_t function = 0; function <= nics[host].params.pcie.vfs; ++function) {
+      hosts_[nics[host].host->address(static_cast<std::uint16_t>(function)).gid] = host;
+    }
     watch_software(host, nics[host]);
     watch_engines(host, nics[host]);
     watch_frames(nics[host]);

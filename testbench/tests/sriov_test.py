@@ -94,6 +94,12 @@ class Sriov(unittest.TestCase):
                         for function in "01")
         self.assert_near(on_vf, on_pf)
 
+    def test_the_analysis_follows_a_request_on_a_vf(self) -> None:
+        result = self.rnicsim("perftest", "write_bw", "-n", "5", "--function", "1", "--set",
+                              "pcie.vfs=1", "--report", "report.html")
+        stages = result["analysis"]["periods"][0]["latency"][0]["stages_ps"]
+        self.assertGreater(min(stages["wire"], stages["network"], stages["responder"]), 0)
+
     def test_all_traffic_runs_within_a_nic_and_between_two_in_any_order_of_blocks(self) -> None:
         result = self.run_case(MIXED)
         counters = result["counters"]
