@@ -36,8 +36,8 @@ def main() -> None:
         commands = [[str(args.program), "perftest", "write_bw", *flags, *common],
                     [str(args.program), "exec", *common, *debian, *debian, "127.0.0.1"]]
         rounds = [list(map(packets_per_cpu_second, commands)) for _ in range(args.repeats)]
-        built_in, through = map(max, zip(*rounds))
-        print(f"{size:<7}  {built_in:22.0f}  {through:18.0f}  {through / built_in:5.2f}", flush=True)
+        built_in, real = (max(rates[index] for rates in rounds) for index in range(2))
+        print(f"{size:<7}  {built_in:22.0f}  {real:18.0f}  {real / built_in:5.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -111,8 +111,18 @@ std::span<const std::uint8_t> Cq::peek_raw() const {
   return {entry(consumer_), ready(consumer_) ? kCqeBytes : 0};
 }
 
-void Cq::arm(bool solicited_only) {
-  const std::uint32_t word = protocol::encode_cq_arm({arm_sequence_, solicited_only, consumer_});
+void Cq::arm(bool solicited_only) { arm_from(consumer_, solicited_only); }
+
+void Cq::arm_for_news(bool solicited_only) {
+  const std::uint32_t announced = armed_from_ + (arm_sequence_ != armed_sequence_ ? 1 : 0);
+  const bool unpolled = announced - consumer_ - 1 < entries_ && ready(announced - 1);
+  arm_from(unpolled ? announced : consumer_, solicited_only);
+}
+
+void Cq::arm_from(std::uint32_t counter, bool solicited_only) {
+  armed_sequence_ = arm_sequence_;
+  armed_from_ = counter;
+  const std::uint32_t word = protocol::encode_cq_arm({arm_sequence_, solicited_only, counter});
   protocol::store_be32(record_.data + protocol::kCqRecordArmOffset, word);
   std::array<std::uint8_t, 8> doorbell{};
   protocol::store_be32(doorbell.data(), word);

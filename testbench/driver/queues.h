@@ -53,6 +53,9 @@ class Cq {
 
   /// Asks for one event, as soon as the queue holds a completion (or a solicited one, or an error).
   void arm(bool solicited_only = false);
+  /// The same, but the completion that raised the last event does not raise another. Programs that
+  /// arm before they poll rely on that.
+  void arm_for_news(bool solicited_only);
 
  private:
   friend class Device;
@@ -61,6 +64,7 @@ class Cq {
   [[nodiscard]] std::uint8_t* entry(std::uint32_t counter) const;
   [[nodiscard]] bool ready(std::uint32_t counter) const;
   void publish_consumer();
+  void arm_from(std::uint32_t counter, bool solicited_only);
   void purge(const Qp& qp);
   void take_ring(Cq& other);
   void follow_errors(std::span<const WorkCompletion> completions);
@@ -74,6 +78,8 @@ class Cq {
   std::uint32_t eq_ = 0;
   std::uint32_t events_pending_ = 0;
   std::uint8_t arm_sequence_ = 0;
+  std::uint8_t armed_sequence_ = 0;  // at the last arming, as is the next
+  std::uint32_t armed_from_ = 0;
 };
 
 /// A shared receive queue: a linked list of WQEs, which complete in any order.

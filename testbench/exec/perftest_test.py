@@ -89,7 +89,7 @@ class Perftest(PairTest):
         self.assertEqual(run.json["faults"][0]["fired"], 1)
         self.assertEqual([p["status"] for p in run.json["programs"]], [0] * 4)
         self.call([PROGRAM, "check", "a.pcap"])
-        self.assertIn("nic3", (self.folder / "a.json").read_text())
+        self.assertIn("host3 requester", (self.folder / "a.json").read_text())
 
 
 class Qperf(ExecTest):
@@ -98,10 +98,13 @@ class Qperf(ExecTest):
                  "rc_rdma_write_bw", "rc_rdma_write_lat", "rc_rdma_write_poll_lat",
                  "rc_compare_swap_mr", "rc_fetch_add_mr", "ver_rc_compare_swap",
                  "ver_rc_fetch_add", "ud_bw", "ud_bi_bw", "ud_lat"]
-        run = self.exec(["qperf"], ["qperf", "host0", "-cm1", *tests, "quit"],
-                        flags=["--alarm-scale", "2000"])
-        for test in tests:
-            self.assertIn(f"{test}:", run.lines(1))
+        # Each lasts 10 ms, which is one tick of qperf's clock.
+        run = self.exec(["qperf"], ["qperf", "host0", "-t", "1", "-uu", *tests, "quit"],
+                        flags=["--alarm-scale", "100", "--profile", "cx5-25g"])
+        found = dict(re.findall(r"(\w+):\n +\w+ += +(\d+)", "\n".join(run.lines(1))))
+        self.assertEqual(list(found), tests, run.text)
+        self.assertNotIn("0", found.values())
+        self.assertAlmostEqual(int(found["rc_bw"]) * 8 / 25e9, 0.95, delta=0.05)
 
 
 if __name__ == "__main__":

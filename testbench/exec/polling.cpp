@@ -13,9 +13,9 @@ namespace {
 constexpr unsigned kDistrust = 16;
 constexpr std::uint64_t kExactLaps = 16;
 constexpr std::uint64_t kCloseLaps = 2048;
-constexpr std::uint64_t kLongestRestlessNs = 100'000;
+constexpr std::uint64_t kLongRestlessNs = 100'000;
 constexpr std::uint64_t kShortestTrustedNs = 50'000;
-constexpr std::uint64_t kLongestTrustedNs = 1'000'000;
+constexpr std::uint64_t kLongestNs = 1'000'000;
 
 }  // namespace
 
@@ -43,10 +43,11 @@ std::uint64_t Polling::missed(const std::uint8_t* byte, std::uint64_t now_ns, bo
 
 std::uint64_t Polling::longest_sleep(std::uint64_t idle_ns) const {
   if (!is_restless() && !reads_clock_) {
-    return std::clamp(idle_ns / 2, kShortestTrustedNs, kLongestTrustedNs);
+    return std::clamp(idle_ns / 2, kShortestTrustedNs, kLongestNs);
   }
   if (laps_ <= kExactLaps) return 0;
-  return laps_ <= kCloseLaps ? laps_ : std::min(idle_ns / 64, kLongestRestlessNs);
+  if (laps_ <= kCloseLaps) return laps_;
+  return std::min(idle_ns / 64, std::clamp(idle_ns / 1024, kLongRestlessNs, kLongestNs));
 }
 
 // Another thread may have freed a byte since, so it is read in a way that cannot fault.

@@ -158,6 +158,7 @@ for _ in range(3):
     peer, address = listener.accept()
     print(address[0], zlib.crc32(peer.recv(1024000, socket.MSG_WAITALL)))
     datagrams.sendto(*datagrams.recvfrom(10))
+    peer.close()
 """)
 
     @staticmethod
@@ -171,6 +172,9 @@ assert peer.send(data) == len(data) and peer.getpeername() == ("192.0.2.1", 1851
 datagrams = socket.socket(type=socket.SOCK_DGRAM)
 datagrams.sendto(b"hello", ("{server}", 53))
 assert datagrams.recvfrom(10) == (b"hello", ("192.0.2.1", 53))
+assert peer.recv(1) == b"" and peer.send(b"lost") == 4
+try: assert not peer.send(b"refused")
+except BrokenPipeError: pass
 assert socket.socket().connect_ex(("{server}", 1)) == errno.ECONNREFUSED
 print(socket.gethostbyname(socket.gethostname()), zlib.crc32(data))
 """)
@@ -182,8 +186,8 @@ print(socket.gethostbyname(socket.gethostname()), zlib.crc32(data))
         self.assertEqual(run.lines(), run.lines(1) + run.lines(2) + run.lines(3))
 
     def test_ports_belong_to_the_run(self) -> None:
-        holder = python("import socket, time; s = socket.create_server(('', 18515)); print('open')\n"
-                        "while True: time.sleep(1e-6)")
+        holder = python("import socket, time; s = socket.create_server(('', 18515))\n"
+                        "print('open')\nwhile True: time.sleep(1e-6)")
         with subprocess.Popen(command(holder), stdout=subprocess.PIPE, text=True) as other:
             try:
                 self.assertIn("[host0] open\n", other.stdout or [])

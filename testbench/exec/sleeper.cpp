@@ -101,7 +101,7 @@ void Sleeper::see_write(std::uint64_t address, std::uint64_t bytes) {
 }
 
 void Sleeper::see_neighbour(bool at_work) {
-  if (at_work && polling_.is_restless()) disturb_polling(0);
+  if (at_work) disturb_polling(0);
   if ((at_work && reason_.any_write) || (!watched_.empty() && read_watched() != watched_values_)) {
     wake();
   }

@@ -1,5 +1,6 @@
 #include "testbench/preload/clock.h"
 
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -18,6 +19,7 @@ constexpr std::int64_t kUptimeSeconds = 1000;
 constexpr std::int64_t kLongestWaitSeconds = std::int64_t{50} * 24 * 3600;
 constexpr std::uint64_t kNanosecondsPerTick = 10'000'000;
 constexpr std::uint64_t kLeastLeadNs = 250;
+constexpr std::uint64_t kVdsoBytes = 8192;
 
 enum class Reading : std::uint8_t { kCycles, kClock };
 
@@ -152,9 +154,11 @@ bool emulate_cycle_counter(ucontext_t& context) {
   if (code[0] != 0x0F) return false;
   const bool with_processor = code[1] == 0x01 && code[2] == 0xF9;
   if (code[1] != 0x31 && !with_processor) return false;
+  // The kernel's own clock code reads again if the real clock has ticked, so it must read for free.
+  const bool in_vdso = registers[REG_RIP] - getauxval(AT_SYSINFO_EHDR) < kVdsoBytes;
+  const std::uint64_t now = in_vdso ? now_ns() : take_reading(Reading::kCycles);
   const std::uint64_t cycles =
-      (kUptimeSeconds * kNanosecondsPerSecond + take_reading(Reading::kCycles)) *
-      kCyclesPerNanosecond;
+      (kUptimeSeconds * kNanosecondsPerSecond + now) * kCyclesPerNanosecond;
   registers[REG_RAX] = static_cast<greg_t>(cycles & UINT32_MAX);
   registers[REG_RDX] = static_cast<greg_t>(cycles >> 32U);
   if (with_processor) registers[REG_RCX] = 0;

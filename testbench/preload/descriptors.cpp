@@ -14,6 +14,7 @@
 
 #include "testbench/preload/files.h"
 #include "testbench/preload/processes.h"
+#include "testbench/preload/sockets.h"
 #include "testbench/preload/waits.h"
 
 namespace rnicsim::preload {
@@ -174,12 +175,17 @@ long transmit(const SystemCall& call) {
   if (kind == Kind::kOutput) slot().news |= exec::kOutput;
   if (kind != Kind::kLocal && kind != Kind::kSocket) return call.pass();
   if ((message_flags(call) & MSG_OOB) != 0) slot().news |= exec::kSignal;
+  iovec single{};
+  const std::span<const iovec> pieces = pieces_of(call, single);
+  if (kind == Kind::kSocket && !pieces.empty() && loses_write(call.integer(0))) {
+    long bytes = 0;
+    for (const iovec& piece : pieces) bytes += word(piece.iov_len);
+    return bytes;
+  }
   const Stream stream(call, kind, true);
   const long done = stream.move(call);
   if (done <= 0 || !stream.blocks()) return done;
-  iovec single{};
-  return stream.finish(call, kind == Kind::kSocket ? SYS_sendto : SYS_write,
-                       pieces_of(call, single), done);
+  return stream.finish(call, kind == Kind::kSocket ? SYS_sendto : SYS_write, pieces, done);
 }
 
 long release(const SystemCall& call) {

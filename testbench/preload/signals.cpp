@@ -5,6 +5,7 @@
 #include "testbench/preload/clock.h"
 #include "testbench/preload/dispatch.h"
 #include "testbench/preload/link.h"
+#include "testbench/preload/processes.h"
 #include "testbench/preload/spin.h"
 
 namespace rnicsim::preload {
@@ -49,6 +50,14 @@ void hand_to_program(int signal, siginfo_t& info, ucontext_t& context) {
   if ((action.flags & SA_RESETHAND) != 0) programs_actions[signal] = {};
   set_signal_mask((mask_of(context) | action.mask) & ~kOwnSignals);
   pointer<void(int, siginfo_t*, void*)>(action.handler)(signal, &info, &context);
+}
+
+// The C library, for one, compares the sender with getpid() before it cancels a thread.
+void tell_virtual_sender(int signal, siginfo_t* info, void* context) {
+  if (signal == SIGCHLD || (info->si_code <= 0 && info->si_code != SI_TIMER)) {
+    info->si_pid = static_cast<pid_t>(virtual_pid(info->si_pid));
+  }
+  pointer<void(int, siginfo_t*, void*)>(programs_actions[signal].handler)(signal, info, context);
 }
 
 bool serve(int signal, const siginfo_t& info, ucontext_t& context) {
@@ -103,13 +112,19 @@ long set_signal_action(const SystemCall& call) {
   const int signal = call.integer(0);
   if (signal < 1 || signal > kTickSignal) return -EINVAL;
   const auto* given = call.at<const Action>(1);
-  Action action = given != nullptr ? *given : Action{};
-  action.mask &= ~kOwnSignals;
-  if ((signal_bit(signal) & kOwnSignals) == 0) {
-    return call.pass_with(1, given != nullptr ? &action : nullptr);
+  const bool ours = (signal_bit(signal) & kOwnSignals) != 0;
+  Action before = programs_actions[signal];
+  if (!ours) {
+    Action action = given != nullptr ? *given : Action{};
+    action.mask &= ~kOwnSignals;
+    const bool informed = (action.flags & SA_SIGINFO) != 0 && action.handler > kIgnore;
+    if (informed) action.handler = word(&tell_virtual_sender);
+    const long result = exchange_action(signal, given != nullptr ? &action : nullptr, &before);
+    if (result != 0) return result;
+    if (before.handler == word(&tell_virtual_sender)) before = programs_actions[signal];
   }
-  if (auto* before = call.at<Action>(2)) *before = programs_actions[signal];
-  if (given != nullptr) programs_actions[signal] = action;
+  if (given != nullptr) programs_actions[signal] = *given;
+  if (auto* out = call.at<Action>(2)) *out = before;
   return 0;
 }
 

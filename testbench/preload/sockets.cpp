@@ -1,6 +1,7 @@
 #include "testbench/preload/sockets.h"
 
 #include <netinet/in.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <cstring>
@@ -18,6 +19,7 @@ using Place = Endpoint::Place;
 // The family is noted in the socket's priority, where it survives dup, fork and exec.
 constexpr int kIpv4Mark = 4;
 constexpr int kIpv6Mark = 6;
+constexpr int kResetMark = -1;  // added to either
 constexpr unsigned kFirstEphemeralPort = 32768;
 
 int option_of(int fd, int name) {
@@ -27,8 +29,9 @@ int option_of(int fd, int name) {
   return value;
 }
 
-void mark(long fd, int family) {
-  const int value = family == AF_INET ? kIpv4Mark : kIpv6Mark;
+int mark_of(int family) { return family == AF_INET ? kIpv4Mark : kIpv6Mark; }
+
+void mark(long fd, int value) {
   kernel(SYS_setsockopt, fd, SOL_SOCKET, SO_PRIORITY, &value, sizeof value);
 }
 
@@ -178,7 +181,7 @@ long InternetCall::serve() {
     case SYS_accept:
     case SYS_accept4: {
       const long fd = receive(with_name(1, &name_size_));
-      if (fd >= 0) mark(fd, family_);
+      if (fd >= 0) mark(fd, mark_of(family_));
       return tell_name(fd, 1);
     }
     case SYS_getsockname:
@@ -212,14 +215,26 @@ long create_socket(const SystemCall& call) {
     return -EPROTONOSUPPORT;
   }
   const long fd = kernel(SYS_socket, AF_UNIX, call.integer(1), 0);
-  if (fd >= 0) mark(fd, family);
+  if (fd >= 0) mark(fd, mark_of(family));
   return fd;
+}
+
+bool loses_write(int fd) {
+  pollfd state{fd};
+  if (kernel(SYS_poll, &state, 1, 0) == 0) return false;
+  const int found = option_of(fd, SO_PRIORITY);
+  SocketName peer;
+  socklen_t size = sizeof peer;
+  const bool connected = kernel(SYS_getpeername, fd, &peer, &size) == 0;
+  if (!connected || (found != kIpv4Mark && found != kIpv6Mark)) return false;
+  mark(fd, found + kResetMark);
+  return true;
 }
 
 long use_socket(const SystemCall& call) {
   const int found = option_of(call.integer(0), SO_PRIORITY);
-  if (found == kIpv4Mark || found == kIpv6Mark) {
-    return InternetCall(call, found == kIpv4Mark ? AF_INET : AF_INET6).serve();
+  if (found >= kIpv4Mark + kResetMark && found <= kIpv6Mark) {
+    return InternetCall(call, found <= kIpv4Mark ? AF_INET : AF_INET6).serve();
   }
   switch (call.number) {
     case SYS_connect:

@@ -10,5 +10,7 @@ namespace rnicsim::preload {
 long create_socket(const SystemCall& call);
 /// Any call that takes a socket first, whatever its family.
 long use_socket(const SystemCall& call);
+/// True once: TCP takes the first write after the peer has closed, and fails only the next.
+bool loses_write(int fd);
 
 }  // namespace rnicsim::preload

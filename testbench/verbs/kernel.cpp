@@ -122,7 +122,7 @@ void Kernel::arm(Cq& cq, bool solicited_only) {
   const std::uint32_t vector = cq.cq->vector();
   if (!armed_.contains(vector)) spawn("interrupts", [this, vector] { serve_interrupts(vector); });
   armed_[vector][cq.cq->number()] = &cq;
-  cq.cq->arm(solicited_only);
+  cq.cq->arm_for_news(solicited_only);
 }
 
 void Kernel::forget(const Cq& cq, std::uint32_t number, std::uint32_t vector) {
