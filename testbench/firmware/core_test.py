@@ -289,6 +289,7 @@ class ReferenceTest(CoreTest):
         self.write("mine/main.c", self.read("main.c").replace("reference firmware", "my own"))
         self.assertIn("Kept mine/main.c", self.call(self.program, "firmware-kit", "mine"))
         self.call("make", "-C", "mine")
+        self.call("riscv64-unknown-elf-strip", "mine/firmware.elf")
         flow = "[[flow]]\ntest = 'write_bw'\nsize = 64\niterations = 5\n"
         one = self.write("mine/one.toml",
                          flow + "[[hosts]]\nnumbers = [1]\nnic.firmware = 'firmware.elf'\n")

@@ -5,8 +5,11 @@ MEMORY {
 }
 ENTRY(_start)
 
+/* Named, because strip makes a huge file of those that the linker would choose. */
+PHDRS { text PT_LOAD; stack PT_LOAD; data PT_LOAD; tls PT_TLS; }
+
 SECTIONS {
-  .text : { KEEP(*(.text.start)) *(.text .text.*) } > rom
+  .text : { KEEP(*(.text.start)) *(.text .text.*) } > rom :text
   .rodata (READONLY) : ALIGN(8) {
     PROVIDE(__preinit_array_start = .);
     KEEP(*(.preinit_array))
@@ -25,7 +28,7 @@ SECTIONS {
   .stack (NOLOAD) : {
     . += DEFINED(__stack_size) ? __stack_size : 16K;
     __stack_top = .;
-  } > sram
+  } > sram :stack
 
   /* The start-up code copies .data and .tdata, and clears .tbss and .bss. */
   .data : ALIGN(8) {
@@ -34,21 +37,21 @@ SECTIONS {
     __global_pointer$ = . + 0x800;
     *(.sdata .sdata.*)
     . = ALIGN(8);
-  } > sram AT> rom
+  } > sram AT> rom :data
   __data_source = LOADADDR(.data);
-  .tdata : ALIGN(8) { *(.tdata .tdata.*) . = ALIGN(8); } > sram AT> rom
+  .tdata : ALIGN(8) { *(.tdata .tdata.*) . = ALIGN(8); } > sram AT> rom :data :tls
   __tls_base = ADDR(.data) + SIZEOF(.data);
   __bss_start = __tls_base + SIZEOF(.tdata);
-  .tbss (NOLOAD) : ALIGN(8) { *(.tbss .tbss.* .tcommon) } > sram
+  .tbss (NOLOAD) : ALIGN(8) { *(.tbss .tbss.* .tcommon) } > sram :tls
   .bss (NOLOAD) : ALIGN(8) {
     . += SIZEOF(.tbss); /* to which the linker gives no room */
     *(.sbss .sbss.* .bss .bss.* COMMON)
     . = ALIGN(8);
     __bss_end = .;
-  } > sram AT> sram
+  } > sram :data
 
   /* Not cleared, so it outlives a reboot. */
-  .noinit (NOLOAD) : ALIGN(8) { *(.noinit .noinit.*) . = ALIGN(8); } > sram AT> sram
+  .noinit (NOLOAD) : ALIGN(8) { *(.noinit .noinit.*) . = ALIGN(8); } > sram
   __heap_start = .;
   __heap_end = ORIGIN(sram) + LENGTH(sram);
 }
