@@ -45,7 +45,7 @@ class RdmaCore(program_test.ProgramTest):
                        "PATH": os.environ["PATH"] + ":/usr/sbin"}
         done = self.rnicsim("exec", "--", "/usr/bin/python3", "tests/run_tests.py", "-v", *files,
                             env=environment)
-        log = re.sub(r"(?m)^\W?host0\W* ", "", done.stderr)
+        log = re.sub(r"(?m)^\[host0\] ", "", done.stderr)
         outcomes = OUTCOME.findall(log)
         self.assertIn(f"Ran {len(outcomes)} tests", log)
         skipped = {test: why for test, outcome, why in outcomes if outcome == "skipped"}

@@ -28,7 +28,7 @@ PROOFS = {
     "udaddy": r"(?s)(data transfers complete.*){2}",
     "mckey": r"(?s)(data transfers complete.*){2}",
     "rdma_server": r"rdma_client: end 0",
-    "fi_pingpong": r"\s1m\s+5\s+=5\s",
+    "fi_pingpong": r"(?s)(\s1m\s+5\s+=5\s.*){2}",
     "rstream": r"rsocket failed: Operation not supported",
 }
 
@@ -98,11 +98,12 @@ class Programs(program_test.ProgramTest):
         for quoted, state in rows("Programs"):
             command = quoted.strip("`")
             with self.subTest(command):
-                done = subprocess.run([program_test.PROGRAM, "exec", "--", *shlex.split(command)],
+                done = subprocess.run([program_test.PROGRAM, "exec", *shlex.split(command)],
                                       stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
                                       timeout=program_test.TIMEOUT_S, check=False)
                 self.assertEqual(done.returncode == 0, state == "works", done.stdout)
-                proof = next(text for start, text in PROOFS.items() if command.startswith(start))
+                name = f" {command}".split(" -- ")[1]
+                proof = next(text for start, text in PROOFS.items() if name.startswith(start))
                 self.assertRegex(done.stdout, proof)
                 self.assertNotRegex(done.stdout, "invalid data|mismatch|corrupt")
 

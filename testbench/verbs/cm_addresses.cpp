@@ -18,9 +18,10 @@ bool is_loopback(const Gid& address) {
 }
 
 std::uint16_t free_port(Kernel& kernel, std::uint16_t space) {
+  std::uint16_t& last = kernel.cluster().last_port;
   for (std::uint16_t tried = 0; tried < kEphemeralPorts; ++tried) {
-    kernel.last_port = (kernel.last_port + 1) % kEphemeralPorts;
-    const auto port = static_cast<std::uint16_t>(kFirstEphemeralPort + kernel.last_port);
+    last = (last + 1) % kEphemeralPorts;
+    const auto port = static_cast<std::uint16_t>(kFirstEphemeralPort + last);
     if (!kernel.ports.contains(protocol::service_id_of(port, space))) return port;
   }
   refuse(EADDRNOTAVAIL);

@@ -105,6 +105,7 @@ std::int64_t query_port(Call& call) {
                                  .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
                                  .max_msg_sz = protocol::kMaxMessageBytes,
                                  .pkey_tbl_len = 1,
+                                 .lid = call.kernel.lid(),
                                  .max_vl_num = 1,
                                  .active_width = link.width,
                                  .active_speed = link.speed,

@@ -55,6 +55,11 @@ Kernel::~Kernel() {
 
 const testbench::PortAddress& Kernel::address() const { return host_.address(); }
 
+std::uint16_t Kernel::lid() const {
+  const auto own = std::ranges::find(cluster_.hosts, &host_);
+  return static_cast<std::uint16_t>(own - cluster_.hosts.begin() + 1);
+}
+
 testbench::Thread& Kernel::spawn(const char* name, std::function<void()> body) {
   return *threads_.emplace_back(&host_.spawn(name, std::move(body)));
 }
@@ -108,12 +113,19 @@ testbench::PortAddress Kernel::resolve(const Gid& destination, std::uint8_t sour
 
 // As in Linux, the hop limit is the route's and not the program's.
 testbench::AhAttributes Kernel::path_of(const ibv_ah_attr& attributes) {
-  require(attributes.is_global != 0 && attributes.port_num == kPort);
+  require(attributes.port_num == kPort);
+  const auto priority = static_cast<std::uint8_t>(attributes.sl & 7U);
+  if (attributes.is_global == 0) {
+    require(attributes.dlid != 0 && attributes.dlid <= cluster_.hosts.size());
+    return {.destination = cluster_.hosts[attributes.dlid - 1]->address(),
+            .priority = priority,
+            .dscp = static_cast<std::uint8_t>(priority * 8)};
+  }
   Gid destination{};
   std::ranges::copy(attributes.grh.dgid.raw, destination.begin());
   return {.destination = resolve(destination, attributes.grh.sgid_index),
           .source_index = attributes.grh.sgid_index,
-          .priority = static_cast<std::uint8_t>(attributes.sl & 7U),
+          .priority = priority,
           .dscp = static_cast<std::uint8_t>(attributes.grh.traffic_class >> 2U),
           .flow_label = attributes.grh.flow_label & 0xFFFFFU};
 }

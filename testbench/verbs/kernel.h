@@ -21,6 +21,9 @@ struct Cluster {
   std::vector<testbench::Host*> hosts;
   std::vector<std::unique_ptr<Kernel>> kernels;  ///< null until a program of that host calls
   std::uint32_t link_gbps = 0;
+  /// Hosts draw ephemeral ports from one sequence, so that one at a loopback address names its
+  /// host.
+  std::uint16_t last_port = 0;
 };
 
 /// What the processes of one host share: the driver, the network services, and the threads that
@@ -32,8 +35,10 @@ class Kernel {
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
 
-  [[nodiscard]] const Cluster& cluster() const { return cluster_; }
+  [[nodiscard]] Cluster& cluster() const { return cluster_; }
   [[nodiscard]] const testbench::PortAddress& address() const;
+  /// RoCE has no LIDs, but qperf and others know no other address. Host N has LID N + 1.
+  [[nodiscard]] std::uint16_t lid() const;
   testbench::Platform& platform() { return platform_; }
   /// No two processes of a host have the same, so a forked child cannot mistake its parent's.
   Handle new_handle() { return ++last_handle_; }
@@ -58,7 +63,6 @@ class Kernel {
   std::map<std::uint32_t, Object*> cqs;
 
   std::multimap<std::uint64_t, CmId*> ports;  ///< by service ID
-  std::uint16_t last_port = 0;
 
  private:
   void start();

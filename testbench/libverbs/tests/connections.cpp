@@ -137,7 +137,7 @@ void check_datagram_service() {
   OK(rdma_connect, ends.routed("192.0.2.1", 9), nullptr);
   expect(ends.client, RDMA_CM_EVENT_UNREACHABLE, 1);
   rdma_cm_id* id = ends.routed("192.0.2.1", ends.port);
-  ibv_qp_init_attr wanted{.cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_UD};
+  ibv_qp_init_attr wanted{.cap = {4, 1, 1, 1}, .qp_type = IBV_QPT_UD};
   OK(rdma_create_qp, id, nullptr, &wanted);
   OK(rdma_connect, id, nullptr);
   rdma_conn_param offer{.qp_num = id->qp->qp_num};
