@@ -235,6 +235,7 @@ void check_events(Rig& rig) {
 
   // An event that nobody has taken goes with its CQ.
   OK(ibv_req_notify_cq, cq, 0);
+  rig.post_send(qp, 0, 0);
   CHECK(readable(channel->fd, 5) && ibv_destroy_comp_channel(channel) == EBUSY);
   OK(ibv_destroy_qp, peer);
   OK(ibv_destroy_cq, cq);
