@@ -79,6 +79,16 @@ class Perftest(PairTest):
             self.assertEqual(first.text, again.text)
             self.assertEqual(first.json, again.json)
 
+    def test_rtl_and_firmware(self) -> None:
+        line = "ib_write_bw -s 4096 -n 20"
+        plain = self.pair(line, flags=[])
+        with_rtl = self.pair(line, flags=["--rtl", "icrc"])
+        self.assertEqual(with_rtl.json["sim"]["digest"], plain.json["sim"]["digest"])
+        self.assertGreaterEqual(with_rtl.json["cosim"]["icrc"]["compared"], 40)
+        with_core = self.pair(line, flags=["--firmware", "reference"])
+        self.assertGreater(with_core.json["sim"]["cycles"], plain.json["sim"]["cycles"])
+        self.assertAlmostEqual(self.row(with_core)[4] / self.row(plain)[4], 1, delta=0.03)
+
     def test_a_scenario_gives_the_fabric_and_the_faults(self) -> None:
         (self.folder / "lossy.toml").write_text(
             "format = 1\n[settings]\nfabric.hosts = 4\n"

@@ -136,8 +136,11 @@ std::int64_t StandIn::answer(Request request) {
       await_exit(request == Request::kExitProcess || task_.threads.size() == 1);
       return 0;
     case Request::kWait:
-    case Request::kSpin:
       return sleeper_.sleep() ? 1 : 0;
+    case Request::kSpin:
+      sleeper_.sleep();
+      thread_.spend(task_.host().params().poll_ns);
+      return 0;
     case Request::kWakeFutex:
       return wake_futex();
     case Request::kIdle:
