@@ -16,6 +16,7 @@
 #include "testbench/system/capture.h"
 #include "testbench/system/digest.h"
 #include "testbench/system/fault_plan.h"
+#include "testbench/system/huge_heap.h"
 #include "testbench/system/live_check.h"
 #include "testbench/system/network.h"
 #include "testbench/system/supervisor.h"
@@ -106,7 +107,9 @@ struct System::Parts {
   void close_traces();
   void abandon_traces();
 
+  std::optional<HugeHeap> heap;
   Settings settings;
+
   sim::Kernel kernel;
   sim::Wheel wheel;
   Supervisor supervisor;
@@ -134,7 +137,11 @@ System::Parts::Parts(const Settings& chosen, const SystemOptions& options)
              .shuffle = chosen.sim.shuffle}),
       supervisor(
           wheel, chosen.sim.watchdog_us * sim::kMicrosecond,
-          {.progress = [this] { return progress(); },
+          {.progress =
+               [this] {
+                 if (heap) heap->advise();
+                 return progress();
+               },
            .finished = [this] { return workload->flows().empty() || workload->finished(); }}),
       cosim(wheel, settings.cosim,
             {.blocks = options.rtl_blocks,
@@ -177,6 +184,8 @@ System::Parts::Parts(const Settings& chosen, const SystemOptions& options)
 }
 
 void System::Parts::add_host(unsigned index, const NicParams& nic_params) {
+  if (index == HugeHeap::kWorthwhileHosts) heap.emplace();
+  if (heap) heap->advise();
   const std::size_t first_block = wheel.blocks().size();
   Server& server = servers.emplace_back();
   server.nic = std::make_unique<Nic>(fmt::format("nic{}", index).c_str(), wheel, nic_params,
