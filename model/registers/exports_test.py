@@ -60,7 +60,7 @@ def ipxact_fields(memory_map: ElementTree.Element) -> Fields:
     found: Fields = {}
     for register in memory_map.iterfind(".//{*}register"):
         for field in register.iterfind("{*}field"):
-            kind = field.findtext("{*}modifiedWriteValue") or field.findtext("{*}access", "")
+            kind = field.findtext("{*}modifiedWriteValue", field.findtext("{*}access", ""))
             access = {"read-only": "ro", "read-write": "rw", "oneToClear": "w1c",
                       "oneToSet": "w1s"}[kind]
             if field.findtext("{*}description", "").endswith("Self-clearing."):
