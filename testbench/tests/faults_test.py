@@ -236,14 +236,15 @@ class Recovery(FaultTest):
     def test_on_a_fabric(self) -> None:
         flows = [{**WRITES, "name": name, "client": client, "server": 2, "iterations": 100}
                  for name, client in [("a", 0), ("b", 1)]]
-        report = self.simulate(flows, [fault("reset", 2), fault("link_flap", 1, "300us",
+        report = self.simulate(flows, [fault("reset", 2), fault("link_flap", 1, "600us",
                                                                 duration="2ms")],
                                settings={"fabric.topology": "star", "fabric.hosts": 3})
         self.assertEqual([one["rebuilds"] for one in report["faults"]], [2, 1])
 
     def test_an_error_that_no_fault_explains_fails_the_run(self) -> None:
         cut = {"action": "down", "start": "50us"}
-        for others in ([], [fault("ecc_error")], [fault("reset", start="1s")]):
+        harmless: list[list[Keys]] = [[], [fault("ecc_error")], [fault("reset", start="1s")]]
+        for others in harmless:
             report = self.simulate([WRITES], [cut, *others], status=1)
             self.assertIn("status 12", report["error"])
 

@@ -14,6 +14,7 @@ constexpr std::uint64_t kMaxReceiveCompletions = 100'000;
 constexpr std::uint64_t kMinCqEntries = 1024;
 /// The first wait for a link that is down. Each is an eighth longer than the last.
 constexpr std::uint64_t kLinkPollNs = 20'000;
+constexpr std::uint64_t kLongestTimeWaitNs = 100'000;
 
 std::uint32_t cq_entries(const Endpoint& end) {
   const FlowSpec& spec = end.spec;
@@ -202,10 +203,10 @@ void Endpoint::release() {
     prepare_traffic(TrafficLayout(traffic->layout()));
     pd.reset();
   }
-  // The new QPs may get the old numbers, so the old packets must be gone, and must not fit.
+  // The new QPs may get the old numbers, so old packets get time to go, and must not fit.
   sim::Random psns = random("psn of life " + std::to_string(++lives));
   for (std::uint32_t& psn : first_psns) psn = psns.below(1U << 24U);
-  host.platform().sleep_ns(hazards.longest_trip / sim::kNanosecond);
+  host.platform().sleep_ns(std::min(hazards.longest_trip / sim::kNanosecond, kLongestTimeWaitNs));
   if (host.watch() == nullptr) return;
   for (std::uint64_t wait = kLinkPollNs; !device().query_port().active; wait += wait / 8) {
     host.platform().sleep_ns(wait);
