@@ -92,6 +92,7 @@ std::int64_t post_send(Call& call, const Posting& posting) {
   std::vector<Sge> entries;
   entries.reserve(call.request.size() / sizeof(ibv_sge));
   std::vector<testbench::SendRequest> requests;
+  requests.reserve(posting.count);
   for (Operands& its : operands) requests.push_back(take_send(call, its, entries));
   return answer(call, qp->qp->post_send(requests));
 }

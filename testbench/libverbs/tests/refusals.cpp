@@ -46,7 +46,7 @@ void check_missing_features(Rig& rig) {
   REFUSED(rdma_reject_ece, id, nullptr, 0);
   REFUSED(rsocket, AF_INET, SOCK_STREAM, 0);
 
-  CHECK(is_refusal(ibv_reg_mr(rig.pd, &number, 4, IBV_ACCESS_ON_DEMAND)));
+  CHECK(is_refusal(ibv_reg_mr(rig.pd, &number, 4, int{IBV_ACCESS_ON_DEMAND})));
   for (const ibv_qp_type type : {IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND, IBV_QPT_DRIVER}) {
     ibv_qp_init_attr wanted{nullptr, rig.cq, rig.cq, nullptr, {1, 1, 1, 1}, type};
     CHECK(is_refusal(ibv_create_qp(rig.pd, &wanted)));
@@ -62,12 +62,12 @@ void check_missing_features(Rig& rig) {
 void check_bad_memory(const Rig& rig) {
   void* page = mmap(nullptr, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   munmap(static_cast<char*>(page) + 4096, 4096);
-  CHECK(ibv_reg_mr(rig.pd, page, 4096, IBV_ACCESS_LOCAL_WRITE) == nullptr && errno == EFAULT);
+  CHECK(ibv_reg_mr(rig.pd, page, 4096, int{IBV_ACCESS_LOCAL_WRITE}) == nullptr && errno == EFAULT);
   CHECK(ibv_reg_mr(rig.pd, page, 4097, 0) == nullptr && errno == EFAULT);
   CHECK(ibv_reg_mr(rig.pd, nullptr, 8, 0) == nullptr && errno == EFAULT);
   CHECK(ibv_reg_mr(rig.pd, page, SIZE_MAX, 0) == nullptr && errno == EINVAL);
   CHECK(ibv_reg_mr_iova(rig.pd, page, 8, 1, 0) == nullptr && errno == EINVAL);
-  OK(ibv_dereg_mr, made(ibv_reg_mr(rig.pd, page, 4096, IBV_ACCESS_REMOTE_READ)));
+  OK(ibv_dereg_mr, made(ibv_reg_mr(rig.pd, page, 4096, int{IBV_ACCESS_REMOTE_READ})));
   ibv_pd stale{rig.context, rig.mr->handle};
   CHECK(ibv_reg_mr(&stale, page, 8, 0) == nullptr && errno == EINVAL);
 }
