@@ -68,6 +68,11 @@ with timed("timers-in-a-loop"):
             "sleep": 3600e6, "select": 2000, "poll": 3000, "epoll": 3000, "receive": 20000,
             "alarm": 2e6, "interval": 5000, "posix": 1000, "timerfd": 4000}, delta=1)
 
+    def test_programs_overlap(self) -> None:
+        program = python("import time; print('start', time.monotonic() * 1000); time.sleep(5)")
+        run = self.exec(program, program)
+        self.assert_figures(run.figures(1), {"start": run.figures(0)["start"] + 0.2}, delta=0.01)
+
     def test_alarm_scale(self) -> None:
         run = self.exec(python(TIMED + """
 import signal

@@ -124,11 +124,6 @@ const char* Sleeper::waits_for() const {
   return reason_.what == nullptr && polling_.is_looping() ? kPolled : reason_.what;
 }
 
-bool Sleeper::waits_for_others() const {
-  const bool only_sleeps = has_deadline() && reason_.news == 0 && reason_.futex == 0;
-  return waits_for() != nullptr && !only_sleeps;
-}
-
 bool Sleeper::waits_for_ever() const {
   if (reason_.what != nullptr) return due_ns_ == kNoDeadline;
   return polling_.is_looping() && thread_.now() - polling_.since_ns() > kEndlessPollingNs;

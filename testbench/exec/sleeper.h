@@ -57,8 +57,7 @@ class Sleeper {
 
   /// Null while it is busy.
   [[nodiscard]] const char* waits_for() const;
-  /// Whether it waits for someone else, rather than only for time to pass.
-  [[nodiscard]] bool waits_for_others() const;
+
   [[nodiscard]] bool has_deadline() const { return reason_.deadline_ns != kNoDeadline; }
   /// Whether it has no deadline, or has polled for so long that it is taken to have none.
   [[nodiscard]] bool waits_for_ever() const;

@@ -28,8 +28,8 @@ std::uint32_t ipv4_of(std::uint32_t host) {
 }
 
 bool all_wait(const Machine& machine) {
-  return std::ranges::all_of(machine.threads,
-                             [](StandIn* thread) { return thread->sleeper().waits_for_others(); });
+  return std::ranges::all_of(
+      machine.threads, [](StandIn* thread) { return thread->sleeper().waits_for() != nullptr; });
 }
 
 }  // namespace
