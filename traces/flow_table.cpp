@@ -54,6 +54,13 @@ Doubt doubt_about(const RequestHalf& half, const Requests::View& view, const Pac
   return finished ? Doubt::kSlight : Doubt::kNone;
 }
 
+/// A NIC that sprays by PSN may show its second source port only when it asks for a READ's rest.
+bool resumes_a_read(const Requests& requests, const Requests::View& view, const Packet& packet) {
+  const protocol::Psn psn = packet.headers.psn;
+  return packet.headers.opcode == protocol::Opcode::RcReadRequest && requests.covers(psn) &&
+         requests.locate(psn) > requests.first() && !requests.judge(packet, view);
+}
+
 /// An atomic that is executed twice looks just like a new connection, and matters more.
 bool excuses(Doubt doubt, const Fault& fault) {
   return doubt > (fault.rule == Rule::kAtomicReplay ? Doubt::kSlight : Doubt::kNone);
@@ -158,7 +165,8 @@ void FlowTable::add_request(const Packet& packet) {
   const bool jumps = half->requests.started() && !half->requests.continues(psn);
   if (jumps) {
     const bool elsewhere = !half->requests.covers(psn, kNearPsns) ||
-                           half->requests.port.betrays_new_connection(packet);
+                           (half->requests.port.betrays_new_connection(packet) &&
+                            !resumes_a_read(half->requests, view_of(way, *half), packet));
     if (elsewhere && (packet.opcode.first || !way.exact)) {
       half = &restart(way, *half, packet);
     } else if (const Doubt doubt = doubt_about(*half, view_of(way, *half), packet);
