@@ -57,10 +57,15 @@ LinkSpec read_link(const Table& table) {
   return {ends[0], ends[1], read_settings<Cable>(table, between, "link."), between.place};
 }
 
+std::vector<std::uint32_t> sorted(std::vector<std::uint32_t> hosts) {
+  std::ranges::sort(hosts);
+  return hosts;
+}
+
 RouteSpec read_route(const Table& table) {
   static const Keys<RouteSpec> keys{
       {"at", [](RouteSpec& route, const Entry& entry) { route.at = plain(entry.quoted()); }},
-      {"to", [](RouteSpec& route, const Entry& entry) { route.to = read_hosts(entry); }},
+      {"to", [](RouteSpec& route, const Entry& entry) { route.to = sorted(read_hosts(entry)); }},
       {"via", [](RouteSpec& route, const Entry& entry) { route.via = read_names(entry); }},
   };
   RouteSpec route = keys.assemble(table);
@@ -73,7 +78,8 @@ RouteSpec read_route(const Table& table) {
 
 HostSpec read_host(const Table& table) {
   const Entry& numbers = required(table, "numbers", R"("0-3")");
-  return {read_hosts(numbers), read_settings<HostSettings>(table, numbers, ""), table.place};
+  return {sorted(read_hosts(numbers)), read_settings<HostSettings>(table, numbers, ""),
+          table.place};
 }
 
 }  // namespace
@@ -95,8 +101,8 @@ std::vector<std::uint32_t> read_hosts(const Entry& entry) {
     for (std::uint32_t host = first; host <= last; ++host) hosts.push_back(host);
     if (hosts.size() > FabricParams::kMostHosts) break;
   }
-  std::ranges::sort(hosts);
-  if (const auto twice = std::ranges::adjacent_find(hosts); twice != hosts.end()) {
+  const std::vector<std::uint32_t> in_order = sorted(hosts);
+  if (const auto twice = std::ranges::adjacent_find(in_order); twice != in_order.end()) {
     entry.refuse(fmt::format("host {} is given twice", *twice));
   }
   return hosts;

@@ -101,16 +101,19 @@ std::optional<GroupTest> test_of(const Table& table) {
 
 void check_hosts_exist(const Entry* entry, const std::vector<std::uint32_t>& named,
                        std::uint32_t hosts) {
-  if (entry == nullptr || named.back() < hosts) return;
-  entry->refuse(
-      fmt::format("host{} is unreachable: the hosts are 0 to {}", named.back(), hosts - 1));
+  if (entry == nullptr) return;
+  const std::uint32_t highest = std::ranges::max(named);
+  if (highest < hosts) return;
+  entry->refuse(fmt::format("host{} is unreachable: the hosts are 0 to {}", highest, hosts - 1));
 }
 
 /// Without `targets`, it is the first of the hosts. Without `hosts`, they are all the others.
 void choose_hosts(GroupSpec& group, std::uint32_t hosts) {
   if (group.hosts.empty()) {
+    std::vector<bool> is_target(hosts);
+    for (const std::uint32_t target : group.targets) is_target[target] = true;
     for (std::uint32_t host = 0; host < hosts; ++host) {
-      if (!std::ranges::binary_search(group.targets, host)) group.hosts.push_back(host);
+      if (!is_target[host]) group.hosts.push_back(host);
     }
   }
   if (group.targets.empty() && has(own_keys(group.test), "targets")) {
