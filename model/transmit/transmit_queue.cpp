@@ -93,6 +93,8 @@ void TransmitQueue::describe_owed_ack(rnic_qp_context& qp, std::uint32_t qpn,
   if (qp.responder.ack_form == RNIC_ACK_STANDARD) return;
   packet.headers.bth_reserved7 = selective::kMark;
   if (std::exchange(qp.responder.ack_form, RNIC_ACK_MARKED) != RNIC_ACK_SELECTIVE) return;
+  // Nearly every sprayed packet draws a SACK, and on one path they would make it the slowest.
+  recovery_.spray(packet.headers);
   const protocol::Psn expected(qp.responder.expected_psn);
   const protocol::Psn cause = std::exchange(packet.headers.psn, expected - 1);
   const Tracker* tracker = recovery_.find(qpn);

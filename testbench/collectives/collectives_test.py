@@ -118,6 +118,14 @@ class Pairs(GroupTest):
 
 
 class Collectives(GroupTest):
+    def test_a_ring_takes_the_hosts_in_the_order_given(self) -> None:
+        for hosts, crossings in ([0, 1, 2, 3], 1), ([0, 2, 1, 3], 2):
+            scenario = self.scenario(4, f"[[flow]]\ntest = 'ring_allreduce'\nhosts = {hosts}")
+            result = self.run_json(scenario, "fabric.topology=leaf-spine", "fabric.spines=1",
+                                   "fabric.hosts_per_leaf=2", "fabric.uplink_gbps=50")
+            self.assert_near_below(result["results"][0]["busbw_gbps"],
+                                   PAYLOAD_GBPS / 2 / crossings, 0.8)
+
     def test_large_ones_come_near_the_link_rate(self) -> None:
         for test, on_link, share in (("ring_allreduce", 2 * 7 / 8, 0.93),
                                      ("all_to_all", 7 / 8, 0.9),
@@ -233,7 +241,8 @@ class LikeAnyFlow(GroupTest):
     def test_a_mistake_names_its_line(self) -> None:
         for test, key, cause in (
                 ("incast", "hosts = '1-4'", "host4 is unreachable"),
-                ("incast", "targets = [1, 1]", "host 1 is given twice"),
+                ("incast", "hosts = [4, 1]", "host4 is unreachable"),
+                ("incast", "targets = [1, 2, 1]", "host 1 is given twice"),
                 ("incast", "targets = '0-3'", "incast needs a target, and another host"),
                 ("incast", "server = 1", "incast has no such key"),
                 ("incast", "operation = 'wrote'", "the nearest is 'write'"),
@@ -311,9 +320,10 @@ class Bundled(GroupTest):
         self.assertGreater(all_to_all, one_qp)
 
     def test_ai_cluster_wins_it_back_with_many_paths(self) -> None:
-        for setting, least in ("switch.routing=adaptive", 94), ("nic.spray_paths=4096", 86):
-            for gbps in self.bus_bandwidths("nic.recovery=selective", setting):
-                self.assertTrue(least < gbps <= PAYLOAD_GBPS, f"{setting}: {gbps}")
+        for settings, least in ((["switch.routing=adaptive"], 94),
+                                (["switch.routing=ecmp-crc", "nic.spray_paths=256"], 92)):
+            for gbps in self.bus_bandwidths("nic.recovery=selective", *settings):
+                self.assertTrue(least < gbps <= PAYLOAD_GBPS, f"{settings}: {gbps}")
 
     def test_the_large_all_reduces_on_fewer_hosts(self) -> None:
         for scenario, hosts, size in ("ring-1024", 8, 1 << 20), ("tree-4096", 33, 256 << 10):

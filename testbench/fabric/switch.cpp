@@ -1,13 +1,30 @@
 #include "testbench/fabric/switch.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
+#include "model/protocol/crc32.h"
+#include "model/protocol/frame.h"
 #include "testbench/fabric/forwarding.h"
 
 namespace rnicsim::testbench {
 namespace {
 
 constexpr std::size_t kFlowlets = 4096;
+/// The third choice of switch.routing.
+constexpr SwitchParams::Routing kEcmpCrc{2};
+
+/// A CRC is linear, so a run of source ports takes each of 2^n paths equally often. A frame that is
+/// not RoCE keeps the `usual` hash.
+std::uint64_t crc_of_flow(protocol::Bytes frame, std::uint64_t usual) {
+  const protocol::ParsedFrame parsed = protocol::parse_frame(frame);
+  if (!parsed.ok()) return usual;
+  std::array<std::uint8_t, 2> port{};
+  protocol::store_be16(port.data(), parsed.headers.udp_source_port);
+  const std::uint32_t source = protocol::crc32(0, parsed.headers.source_gid);
+  return protocol::crc32(protocol::crc32(source, parsed.headers.destination_gid), port);
+}
 
 }  // namespace
 
@@ -88,7 +105,9 @@ void Switch::route(SwitchPort& from, Frame frame) {
     const std::optional<std::uint32_t> host = context_.directory.host_of(ip->destination);
     const auto hops =
         host ? context_.routes.next_hops(node_, *host) : std::span<const std::uint32_t>();
-    if (!hops.empty()) return admit(from, ports_[choose(hops, ip->flow)], std::move(frame), true);
+    const bool by_crc = hops.size() > 1 && params().routing == kEcmpCrc;
+    const std::uint64_t flow = by_crc ? crc_of_flow(frame.without_fcs(), ip->flow) : ip->flow;
+    if (!hops.empty()) return admit(from, ports_[choose(hops, flow)], std::move(frame), true);
   }
   from.drop(&SwitchCounters::route_drops);
 }
@@ -96,6 +115,11 @@ void Switch::route(SwitchPort& from, Frame frame) {
 std::uint32_t Switch::choose(std::span<const std::uint32_t> ports, std::uint64_t flow) {
   if (ports.size() == 1) return ports.front();
   // With one hash for all switches, each tier would use only some of its ports.
+  if (params().routing == kEcmpCrc) {
+    const std::uint32_t bits =
+        std::rotr(static_cast<std::uint32_t>(flow), static_cast<int>(salt_ % 32));
+    return ports[bits % ports.size()];
+  }
   const std::uint64_t hash = sim::mix(flow + salt_);
   if (params().routing == SwitchParams::Routing::kEcmp) return ports[hash % ports.size()];
   if (flowlets_.empty()) return least_loaded(ports);

@@ -18,8 +18,9 @@ void SwitchParams::declare(sim::ParamSet& params) {
                    {0, EtsArbiter::kMostWeight}, "",
                    "this priority's weight on a port; 0 is strict, ahead of all that have one");
   }
-  params.choice("switch.routing", routing, {"ecmp", "adaptive"},
-                "among equal paths: by a hash of the 5-tuple, or to the shortest queue");
+  params.choice("switch.routing", routing, {"ecmp", "adaptive", "ecmp-crc"},
+                "among equal paths: by a hash of the 5-tuple, to the shortest queue, or by a CRC "
+                "of the 5-tuple, which spreads sprayed packets evenly");
   params.integer("switch.flowlet_ns", flowlet_ns, kTime, "ns",
                  "silence after which adaptive routing may move a flow; 0 moves any packet");
 

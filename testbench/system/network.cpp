@@ -76,7 +76,7 @@ void Network::judge_switches(const Settings& settings) {
   const Topology& topology = fabric_->topology();
   const SwitchParams& params = settings.switches;
   hazards_.lossy = params.lossless() != 0xFF || params.watchdog_us != 0 ||
-                   params.routing != SwitchParams::Routing::kEcmp;
+                   params.routing == SwitchParams::Routing::kAdaptive;
   sim::Time slowest_hop = 0;
   for (const Switch& one : fabric_->switches()) {
     const BufferPlan plan(params, topology, one.node());

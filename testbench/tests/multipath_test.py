@@ -114,6 +114,35 @@ class Multipath(unittest.TestCase):
             self.assertGreater(result["results"][0]["gbps"], 85)
             self.assertEqual(result["counters"]["nic0.transmit.resent_packets"], 0)
 
+    def test_a_crc_spreads_a_few_ports_evenly_and_keeps_a_plain_flow_in_order(self) -> None:
+        scenario = fabric("fabric.topology = 'leaf-spine'\nfabric.hosts_per_leaf = 1\n"
+                          "fabric.spines = 4\nswitch.routing = 'ecmp-crc'",
+                          [(0, 1)], "test = 'write_bw'\niterations = 16")
+
+        def packets(*settings: str) -> list[int]:
+            counters = self.simulate(scenario, *settings)["counters"]
+            return sorted(counters[f"fabric.leaf0.to_spine{spine}.packet_hops"]
+                          for spine in range(4))
+
+        self.assertEqual(packets(), [0, 0, 0, 256])
+        for count in packets("nic.recovery=selective", "nic.spray_paths=256"):
+            self.assertAlmostEqual(count, 256 / 4, delta=2)
+
+    def test_sacks_are_sprayed_too(self) -> None:
+        scenario = fabric("fabric.topology = 'leaf-spine'\nfabric.hosts_per_leaf = 1\n"
+                          "fabric.spines = 4\nfabric.uplink_gbps = 25\nnic.spray_paths = 4096",
+                          [(0, 1)], "test = 'write_bw'\niterations = 40")
+        counters = self.simulate(scenario, "nic.recovery=selective")["counters"]
+        for spine in range(4):
+            self.assertGreater(counters[f"fabric.leaf1.to_spine{spine}.packet_hops"],
+                               counters["nic0.receive.sacks_received"] / 8)
+
+    def test_a_sprayed_read_that_is_resumed_is_no_new_connection(self) -> None:
+        # Each READ takes 64 PSNs, so only a resumed one shows that the port varies.
+        self.rnicsim("perftest", "read_bw", "-n", "5", "-s", "256K", "--set", "nic.spray_paths=64",
+                     "--set", "link.loss=0.03", "--set", "sim.check=true", "--pcap", "run.pcap")
+        self.assertNotIn("new-connection", self.rnicsim("check", "run.pcap", "--strict"))
+
     def test_an_incast_that_is_trimmed_needs_no_timeout_under_any_congestion_control(self) -> None:
         scenario = fabric("fabric.hosts = 5\nswitch.pfc = false\nswitch.trim = true\n"
                           "switch.queue_bytes = '64KiB'\nnic.recovery = 'selective'\n"
