@@ -99,6 +99,17 @@ TEST_CASE("a queue that cannot be read raises a fault that the host clears") {
   CHECK(sim::inspect(bench.wheel).text().empty());
 }
 
+TEST_CASE("a queue that cannot be read does not declare a function ready") {
+  ControlBench bench;
+  bench.must(RNIC_OP_ALLOC_PD);
+  bench.control.write(0, RNIC_INIT_QUEUE_HIGH, PlainMemory::kRefused >> 32U);
+  bench.control.write(0, RNIC_INIT_DOORBELL, 1);
+  bench.control.firmware_write(RNIC_INIT_STATUS, RNIC_INIT_STATUS_INITIALIZING);  // as a reset does
+  bench.run();
+  CHECK(bench.control.read(0, RNIC_INIT_STATUS) ==
+        (RNIC_INIT_STATUS_INITIALIZING | RNIC_INIT_STATUS_QUEUE_FAULT));
+}
+
 TEST_CASE("the capabilities are limits that hold") {
   ControlBench bench;
   const auto limits =

@@ -11,6 +11,15 @@ std::uint32_t low(std::int64_t value) { return static_cast<std::uint32_t>(value)
 std::uint32_t high(std::int64_t value) { return static_cast<std::uint32_t>(value >> 32); }
 bool less(std::uint32_t a, std::uint32_t b) { return wide_signed(a) < wide_signed(b); }
 
+/// Whether `pc` follows a lui or auipc of sp, and so completes the address of another stack.
+bool moves_stack(const Memory& memory, std::uint32_t pc) {
+  constexpr std::uint32_t kOpcodeAndRd = 0xFDF;  // without the bit that tells the two apart
+  constexpr std::uint32_t kUpperOfSp = kSp << 7U | 0x17U;
+  std::uint32_t before = 0;
+  if (const std::uint8_t* bytes = memory.find(pc - 4, 4)) std::memcpy(&before, bytes, 4);
+  return (before & kOpcodeAndRd) == kUpperOfSp;
+}
+
 }  // namespace
 
 Hart::Hart(const Image& image, HartEnvironment& environment, std::uint32_t register_cycles)
@@ -119,7 +128,9 @@ void Hart::jump(const Instruction& i, std::uint32_t target) {
 
 void Hart::add_immediate(const Instruction& i) {
   // A frame that is popped holds nothing for the next function that gets its place.
-  if (i.rd == kSp && i.rs1 == kSp && kSram.holds(x[kSp], i.imm)) memory.forget(x[kSp], i.imm);
+  if (i.rd == kSp && i.rs1 == kSp && kSram.holds(x[kSp], i.imm) && !moves_stack(memory, pc)) {
+    memory.forget(x[kSp], i.imm);
+  }
   retire(i, x[i.rs1] + i.imm);
 }
 
@@ -203,7 +214,7 @@ void Hart::execute(const Instruction& i) {
     case kEcall: return raise(Cause::kEnvironmentCall, 0);
     case kEbreak: return raise(Cause::kBreakpoint, pc);
     case kMret: return return_from_trap();
-    case kWfi: asleep_ = true; limit_ = 0; return retire(i, 0);
+    case kWfi: asleep_ = true; limit_ = 0; traps_in_a_row_ = 0; return retire(i, 0);
     case kIllegal: return raise(Cause::kIllegalInstruction, i.bits);
   }
   // clang-format on

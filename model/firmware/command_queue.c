@@ -125,7 +125,9 @@ static void accept(struct rnic_firmware* fw) {
 
 static void on_entry(struct rnic_firmware* fw) {
   if (!collect(fw, fw->entry.words, sizeof fw->entry)) {
-    rnic_write(fw->bus, RNIC_INIT_STATUS, RNIC_INIT_STATUS_QUEUE_FAULT);
+    /* If the cause is a reset of the VF, that must not look as if it were over. */
+    rnic_write(fw->bus, RNIC_INIT_STATUS,
+               rnic_read(fw->bus, RNIC_INIT_STATUS) | RNIC_INIT_STATUS_QUEUE_FAULT);
     end_command(fw);
     return;
   }

@@ -16,8 +16,17 @@ enum {
 static inline void rnic_copy(void* to, const void* from, size_t bytes) {
   for (size_t i = 0; i < bytes; ++i) ((uint8_t*)to)[i] = ((const uint8_t*)from)[i];
 }
+/* By words where it can: a command may wait behind the resets of all VFs, which are mostly this. */
 static inline void rnic_zero(void* to, size_t bytes) {
-  for (size_t i = 0; i < bytes; ++i) ((uint8_t*)to)[i] = 0;
+  typedef uint32_t __attribute__((may_alias)) word;
+  uint8_t* at = to;
+  uint8_t* const end = at + bytes;
+  if ((uintptr_t)at % sizeof(word) == 0) {
+    for (uint8_t* const last = end - bytes % sizeof(word); at != last; at += sizeof(word)) {
+      *(word*)at = 0;
+    }
+  }
+  for (; at != end; ++at) *at = 0;
 }
 static inline bool rnic_is_zero(const uint8_t* from, size_t bytes) {
   uint8_t any = 0;

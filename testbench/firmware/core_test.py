@@ -192,6 +192,24 @@ class MistakeTest(CoreTest):
         many = HANDLER + 'int main(void) { for (int i = 0; i < 100; ++i) RAW("ecall"); }'
         self.assertEqual(len(self.uart(many)), 100)
 
+    def test_a_handler_may_jump_back_to_the_main_loop(self) -> None:
+        self.assertEqual(self.uart("""#include <setjmp.h>
+            jmp_buf loop; volatile int traps;
+            uint32_t rnic_trap(uint32_t cause, uint32_t pc, uint32_t value) { longjmp(loop, 1); }
+            int main(void) {
+              setjmp(loop);
+              rnic_wait();
+              if (++traps < 100) __asm__("ecall");
+              puts("done");
+            }"""), ["done"])
+
+    def test_moving_to_another_stack_forgets_no_variable(self) -> None:
+        said = self.fails(self.assemble("""
+            li s0, 0x20000000; sw s0, 0(s0); li sp, 0x20000100; lw a0, 0(s0)
+            .option norvc; auipc sp, 0x10000; addi sp, sp, 0x100; lw a0, 0(s0)
+            sw s0, 0(sp); addi sp, sp, 16; popped: lw a0, -16(sp); ecall"""))
+        self.assertEqual(re.findall(r"nic0 .* in (\w+).*uninitialised", said), ["popped"])
+
     def test_the_watchdog_can_reboot_and_does_not_count_sleep(self) -> None:
         lines = self.uart(r"""__attribute__((section(".noinit"))) volatile int kept;
             int main(void) {
@@ -225,6 +243,17 @@ class ImageTest(CoreTest):
         for length in (3, 40, 60, 5000, len(whole) - 1):
             (self.folder / "cut.elf").write_bytes(whole[:length])
             self.refused("cut.elf", "'cut.elf' is truncated")
+
+    def test_aligned_variables_link_without_a_warning(self) -> None:
+        self.write("aligned.c", """#include <stdio.h>
+            _Alignas(64) int given[4] = {7};
+            _Alignas(256) int cleared[4];
+            int main(void) { printf("%d %d\\n", given[0], cleared[3]); }""")
+        built = subprocess.run([harness.GCC, f"@{harness.RUNTIME}/options", "aligned.c",
+                                f"{harness.RUNTIME}/start.S", f"{harness.RUNTIME}/runtime.c"],
+                               cwd=self.folder, capture_output=True, text=True, check=True)
+        self.assertEqual(built.stderr, "")
+        self.assertRegex(self.fails("a.out"), "^nic0 uart: 7 0\n")
 
     def test_a_damaged_file_never_crashes_the_program(self) -> None:
         whole = (self.folder / self.compile("int main(void) { return 3; }")).read_bytes()

@@ -104,6 +104,13 @@ class GdbTest(harness.FirmwareTest):
             "in rnic_trap", r"main \(\) at test.c:9", "exited with code 01")
         self.assertIn("nic0 uart: sum 1006", simulator.communicate(timeout=TIMEOUT_S)[0])
 
+    def test_a_backtrace_leads_from_a_null_pointer_to_the_caller(self) -> None:
+        self.simulate(self.compile("int get(int* from, int n) { return *from + n; }\n"
+                                   "int main(void) { return get(0, 77); }"))
+        frames = r"get \(from=(from@entry=)?0x0, n=(n@entry=)?77\) at test.c:1\n.* in main \(\)"
+        self.assert_in_order(self.session("continue", "backtrace", "continue", "backtrace", "kill"),
+                             "SIGTRAP", frames, "SIGABRT", frames)
+
     def test_ctrl_c_reaches_a_sleeping_core_and_kill_ends_the_run(self) -> None:
         simulator = self.simulate("reference", "--firmware-nic", "1",
                                   test=["perftest", "write_bw", "-a", "-n", "2000"])

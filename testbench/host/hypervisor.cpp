@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "model/sim/error.h"
 #include "pcie/sriov.h"
 #include "rnic_registers.h"
 
@@ -13,6 +14,7 @@ namespace {
 /// The specification allows a function this long for its reset.
 constexpr std::uint64_t kResetNs = 100'000'000;
 constexpr std::uint64_t kResetPollNs = 2000;
+constexpr unsigned kMostLoads = 16;
 
 /// As opposed to a refusal by a device that works.
 bool is_failure(const DriverError& error) {
@@ -55,11 +57,13 @@ void Hypervisor::enable(const std::shared_ptr<Device>& pf) {
 
 void Hypervisor::set_up(std::uint16_t vf, Device& pf) const {
   const VfParams& params = host_.params().vfs;
-  pf.set_vf(vf, {host_.address(vf).mac, params.qps.of(vf), params.cqs.of(vf), params.mrs.of(vf), params.srqs.of(vf)});
+  pf.set_vf(vf, {host_.address(vf).mac, params.qps.of(vf), params.cqs.of(vf), params.mrs.of(vf),
+                 params.srqs.of(vf)});
   pf.set_vf_rate(vf, params.mbps.of(vf), params.burst_bytes);
 }
 
-const std::shared_ptr<Device>& Hypervisor::load(std::uint16_t vf, const std::shared_ptr<Device>& pf) {
+const std::shared_ptr<Device>& Hypervisor::load(std::uint16_t vf,
+                                                const std::shared_ptr<Device>& pf) {
   Tenant& tenant = open(vf, pf);
   if (tenant.driver) return tenant.driver;
   const std::lock_guard<Platform> guard(*tenant.guest);
@@ -74,7 +78,7 @@ const std::shared_ptr<Device>& Hypervisor::load(std::uint16_t vf, const std::sha
 }
 
 const std::shared_ptr<Device>& Hypervisor::driver(std::uint16_t vf) {
-  for (;;) {
+  for (unsigned loads = 1;; ++loads) {
     const std::shared_ptr<Device> pf = host_.shared_device(0);
     std::string failure;
     try {
@@ -84,6 +88,10 @@ const std::shared_ptr<Device>& Hypervisor::driver(std::uint16_t vf) {
     } catch (const DriverError& error) {
       if (host_.watch() == nullptr || (!is_failure(error) && pf->failure().empty())) throw;
       failure = error.what();
+    }
+    if (loads == kMostLoads) {
+      throw sim::CheckFailure(fmt::format("{}: VF {} has not come up after {} resets: {}",
+                                          host_.name(), vf, loads - 1, failure));
     }
     if (pf->failure().empty()) pf->abandon(fmt::format("VF {}: {}", vf, failure));
   }

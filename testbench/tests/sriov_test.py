@@ -145,6 +145,14 @@ class Sriov(unittest.TestCase):
                 self.assertEqual(result["counters"]["nic0.control.resets"], 1 + ("reset" in fault))
                 self.assertLess(result["results"][3]["gbps"], 20)
 
+    def test_a_command_behind_the_resets_of_all_vfs_on_the_core(self) -> None:
+        scenario = ('[settings]\npcie.vfs = 64\nnic.firmware = "reference"\n'
+                    '[[flow]]\ntest = "write_bw"\nfunction = 64\niterations = 40\n'
+                    '[[fault]]\naction = "reset"\nhost = 0\nstart = "100us"\n')
+        self.assertEqual(self.run_case(scenario)["counters"]["nic0.control.resets"], 2)
+        self.assertRegex(self.run_case(scenario, "--set", "host.command_timeout_us=200", status=1),
+                         "VF 64 has not come up after 15 resets: .*'set_vf' timed out")
+
     def test_bad_input_names_its_cause(self) -> None:
         flow = '[[flow]]\ntest = "write_bw"\nfunction = 2\nqps = 3\n'
         for settings, words in [

@@ -6,7 +6,7 @@ MEMORY {
 ENTRY(_start)
 
 /* Named, because strip makes a huge file of those that the linker would choose. */
-PHDRS { text PT_LOAD; stack PT_LOAD; data PT_LOAD; tls PT_TLS; }
+PHDRS { text PT_LOAD; stack PT_LOAD; data PT_LOAD; tls PT_TLS; bss PT_LOAD; }
 
 SECTIONS {
   .text : { KEEP(*(.text.start)) *(.text .text.*) } > rom :text
@@ -48,10 +48,10 @@ SECTIONS {
     *(.sbss .sbss.* .bss .bss.* COMMON)
     . = ALIGN(8);
     __bss_end = .;
-  } > sram :data
+  } > sram AT> sram :bss
 
   /* Not cleared, so it outlives a reboot. */
-  .noinit (NOLOAD) : ALIGN(8) { *(.noinit .noinit.*) . = ALIGN(8); } > sram
+  .noinit (NOLOAD) : ALIGN(8) { *(.noinit .noinit.*) . = ALIGN(8); } > sram AT> sram
   __heap_start = .;
   __heap_end = ORIGIN(sram) + LENGTH(sram);
 }

@@ -44,14 +44,24 @@ _start:
   .cfi_endproc
   .size _start, . - _start
 
-/* Saves or restores what a C function may change. */
+/* What a C function may change. */
   .macro each_temporary operation
   .set offset, 0
   .irp name, ra, t0, t1, t2, t3, t4, t5, t6, a0, a1, a2, a3, a4, a5, a6, a7
-  \operation \name, offset(sp)
+  \operation \name
   .set offset, offset + 4
   .endr
   .endm
+  .macro save name
+  sw \name, offset(sp)
+  .cfi_rel_offset \name, offset
+  .endm
+  .macro restore name
+  lw \name, offset(sp)
+  .cfi_same_value \name
+  .endm
+
+#define DWARF_MEPC 4929 /* 4096 and the CSR's number */
 
   .text
   .balign 4
@@ -59,19 +69,19 @@ _start:
 trap_entry:
   .cfi_startproc
   .cfi_signal_frame
-  .cfi_return_column 64 /* a debugger finds the interrupted PC in this frame */
+  .cfi_return_column DWARF_MEPC /* where a debugger finds the interrupted PC */
   addi sp, sp, -80
   .cfi_def_cfa_offset 80
-  each_temporary sw
-  .cfi_offset ra, -80
+  each_temporary save
   csrr a0, mcause
   csrr a1, mepc
   csrr a2, mtval
   sw a1, 64(sp)
-  .cfi_offset 64, -16
+  .cfi_rel_offset DWARF_MEPC, 64
   call rnic_trap
   csrw mepc, a0
-  each_temporary lw
+  .cfi_same_value DWARF_MEPC
+  each_temporary restore
   addi sp, sp, 80
   .cfi_def_cfa_offset 0
   mret
