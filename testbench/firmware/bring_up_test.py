@@ -42,7 +42,8 @@ static struct rnic_congestion cc;
 int main(void) {
   rnic_congestion_start(&cc, RNIC_BUS, &rnic_cc, 0);
   for (;;) {
-    rnic_firmware_run(&fw, RNIC_BUS);
+    if (rnic_read(RNIC_BUS, RNIC_CORE_EVENTS) & ~RNIC_CORE_EVENTS_CONGESTION)
+      rnic_firmware_run(&fw, RNIC_BUS);
     if (!rnic_congestion_serve(&cc)) rnic_wait();
   }
 }"""

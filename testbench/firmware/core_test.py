@@ -205,8 +205,8 @@ class MistakeTest(CoreTest):
 
     def test_moving_to_another_stack_forgets_no_variable(self) -> None:
         said = self.fails(self.assemble("""
-            li s0, 0x20000000; sw s0, 0(s0); li sp, 0x20000100; lw a0, 0(s0)
-            .option norvc; auipc sp, 0x10000; addi sp, sp, 0x100; lw a0, 0(s0)
+            .option norvc; li s0, 0x20000080; sw s0, 0(s0); li sp, 0x20000100; lw a0, 0(s0)
+            sw s0, 0(s0); auipc sp, 0x10000; addi sp, sp, 0x100; lw a0, 0(s0)
             sw s0, 0(sp); addi sp, sp, 16; popped: lw a0, -16(sp); ecall"""))
         self.assertEqual(re.findall(r"nic0 .* in (\w+).*uninitialised", said), ["popped"])
 
