@@ -92,6 +92,12 @@ sim::Task<> SendEngine::send_response() {
   const std::uint32_t ticket = queue.push(packet);
   if (qp().config.generation != generation_) co_return;
   const bool same_entry = entry.first_psn == read.first_psn;
+  if (read.valid == 0) {
+    // The table is lost, and the NIC is about to stop. There is no PSN that a NAK could name.
+    state.reads_pending = 0;
+    state.ack_owed = 0;
+    co_return;
+  }
   if (!readable) {
     if (same_entry) refuse_response(slot, protocol::Psn(read.first_psn) + read.next_packet);
     co_return;

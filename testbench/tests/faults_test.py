@@ -118,6 +118,12 @@ class EachFault(FaultTest):
         outcome, _ = self.strike(fault("ecc_error", host=1, bits=2), resets=1, rebuilds=1)
         self.assertIn("uncorrectable ECC error in qp_cache", outcome["detected_by"])
 
+    def test_a_lost_table_of_reads_puts_no_false_nak_on_the_wire(self) -> None:
+        for start in ("0us", "20us", "33us"):
+            with self.subTest(start):
+                self.strike(fault("ecc_error", 1, start, bits=2, cache="read_cache"), resets=1,
+                            rebuilds=1, flow={**WRITES, "test": "read_bw", "iterations": 50})
+
     def test_a_short_flap_is_left_to_rc(self) -> None:
         outcome, counters = self.strike(fault("link_flap", duration="60us", count=2), resets=0,
                                         rebuilds=0)
