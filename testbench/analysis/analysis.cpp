@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "testbench/analysis/bursts.h"
 #include "testbench/analysis/historian.h"
 #include "testbench/analysis/series_file.h"
 #include "testbench/analysis/statistics.h"
@@ -26,6 +27,7 @@ struct Analysis::Watchers {
   std::vector<NicParts> nics;
   std::optional<Tracker> tracker;
   std::optional<Statistics> statistics;
+  std::optional<Bursts> bursts;
   std::optional<Timeline> timeline;
   std::optional<Historian> historian;
   std::optional<SeriesFile> series;
@@ -44,6 +46,7 @@ void Analysis::Watchers::keep_history(testbench::System& system, sim::Time inter
 sim::Time Analysis::Watchers::sample() {
   const sim::Time now = wheel->now();
   return std::min({statistics ? statistics->sample(now) : sim::kNever,
+                   bursts ? bursts->sample(now) : sim::kNever,
                    historian && posted ? historian->sample(now) : sim::kNever,
                    series ? series->sample(now) : sim::kNever});
 }
@@ -59,7 +62,11 @@ Analysis::Analysis(testbench::System& system, const Options& options)
   if (options.statistics || !options.timeline_path.empty()) {
     all.tracker.emplace(system.wheel(), all.nics);
   }
-  if (options.statistics) all.statistics.emplace(system, all.nics, *all.tracker);
+  if (options.statistics && system.workload().flows().empty()) {
+    all.bursts.emplace(system, all.nics, *all.tracker);
+  } else if (options.statistics) {
+    all.statistics.emplace(system, all.nics, *all.tracker);
+  }
   if (!options.timeline_path.empty()) {
     all.timeline.emplace(options.timeline_path);
     all.tracker->on_end.listen([&all](const Journey& journey) { all.timeline->add(journey); });
@@ -77,6 +84,7 @@ Findings Analysis::finish() {
   Watchers& all = *watchers_;
   Findings findings;
   if (all.statistics) all.statistics->finish(findings);
+  if (all.bursts) all.bursts->finish(findings);
   if (all.tracker) all.tracker->finish();
   if (all.timeline) all.timeline->close();
   if (all.series) all.series->close();

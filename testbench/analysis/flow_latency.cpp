@@ -6,9 +6,8 @@
 #include "testbench/workloads/request_source.h"
 
 namespace rnicsim::analysis {
-namespace {
 
-void add(Breakdown& sums, const Journey& journey, Stage last) {
+void add_journey(Breakdown& sums, const Journey& journey, Stage last) {
   if (sums.stages.empty()) sums.stages.assign(kStages.begin(), kStages.begin() + last + 1);
   ++sums.messages;
   sums.total += journey.ends[last] - journey.began;
@@ -17,8 +16,6 @@ void add(Breakdown& sums, const Journey& journey, Stage last) {
     sums.stages[stage].total += ends[stage] - (stage == 0 ? journey.began : ends[stage - 1]);
   }
 }
-
-}  // namespace
 
 FlowLatency::FlowLatency(const testbench::Flow& flow, Tracker& tracker)
     : flow_(flow),
@@ -39,7 +36,7 @@ void FlowLatency::answer_ping(sim::Time time) {
   Journey journey = under_way != nullptr ? *under_way : ping_->completed;
   if (!journey.has(kPost) || time < journey.began) return;
   journey.ends[kResponder] = time;
-  add(one_way_, journey, kResponder);
+  add_journey(one_way_, journey, kResponder);
 }
 
 void FlowLatency::ended(const Journey& journey) {
@@ -49,7 +46,7 @@ void FlowLatency::ended(const Journey& journey) {
   if (steady_) last_poll_ = polled;
   const bool timed =
       steady_ ? polled > warm_at_ && polled <= cooling_at_ : journey.began >= warm_at_;
-  if (timed) add(to_completion_, journey, kPoll);
+  if (timed) add_journey(to_completion_, journey, kPoll);
 }
 
 void FlowLatency::end(const testbench::SizeResult* result, std::vector<Breakdown>& into) {

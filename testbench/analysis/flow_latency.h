@@ -9,6 +9,9 @@
 
 namespace rnicsim::analysis {
 
+/// Counts it, with its stages up to `last`.
+void add_journey(Breakdown& sums, const Journey& journey, Stage last);
+
 /// Sums the stages of the very requests that a flow times.
 class FlowLatency {
  public:

@@ -1,6 +1,8 @@
 #include "testbench/analysis/historian.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <utility>
 
 #include "testbench/fabric/fabric.h"
@@ -8,9 +10,21 @@
 namespace rnicsim::analysis {
 namespace {
 
+constexpr sim::Time kIdleLooks = 1024;  // for each time that the idleness has lasted so far
+
 void keep_every_other(std::vector<std::uint64_t>& values) {
   for (std::size_t at = 0; at < values.size(); at += 2) values[at / 2] = values[at];
   values.resize((values.size() + 1) / 2);
+}
+
+/// What a NIC has sent, resends included.
+std::function<std::uint64_t()> payload_of(const NicParts& parts) {
+  const auto bytes = std::make_shared<std::uint64_t>();
+  parts.streams->builder_headers.on_write.listen(
+      [bytes](sim::Cycle, const protocol::PacketHeaders& headers) {
+        *bytes += headers.payload_length;
+      });
+  return [bytes] { return *bytes; };
 }
 
 }  // namespace
@@ -23,6 +37,9 @@ Historian::Historian(const testbench::System& system, const std::vector<NicParts
     for (const auto& [name, read] : flow->delivered()) add(name, Kind::kDeliveredBytes, read);
   }
   for (const NicParts& parts : nics) {
+    if (workload_.flows().empty()) {
+      add(parts.host->name(), Kind::kDeliveredBytes, payload_of(parts));
+    }
     add(parts.nic->name(), Kind::kPausedTime, [&parts] { return parts.paused_time(); });
     if (system.fabric() != nullptr) continue;
     add(parts.nic->name(), Kind::kMarks,
@@ -50,9 +67,29 @@ void Historian::record(sim::Time now) {
   }
 }
 
+bool Historian::is_idle() const {
+  if (!workload_.flows().empty() || history_.times.empty()) return false;
+  for (std::size_t track = 0; track < readers_.size(); ++track) {
+    if (readers_[track]() != history_.tracks[track].values.back()) return false;
+  }
+  return true;
+}
+
+void Historian::record_end_of_idleness() {
+  if (history_.times.empty() || idle_at_ <= history_.times.back()) return;
+  history_.times.push_back(idle_at_);
+  for (Track& track : history_.tracks) track.values.push_back(track.values.back());
+}
+
 sim::Time Historian::sample(sim::Time now) {
   if (over_) return sim::kNever;
   if (history_.times.empty() || now >= history_.times.back() + interval_) {
+    // Programs idle for far longer than they send, which must not use up the samples.
+    if (is_idle()) {
+      idle_at_ = now;
+      return now + std::max(interval_, (now - history_.times.back()) / kIdleLooks);
+    }
+    record_end_of_idleness();
     record(now);
     over_ = !workload_.flows().empty() && workload_.finished();
   }
@@ -65,7 +102,7 @@ sim::Time Historian::sample(sim::Time now) {
 }
 
 History Historian::finish(sim::Time now) {
-  if (!over_ && !history_.times.empty() && now > history_.times.back()) record(now);
+  if (!over_ && !history_.times.empty() && now > history_.times.back() && !is_idle()) record(now);
   return std::move(history_);
 }
 

@@ -26,10 +26,14 @@ class Historian {
  private:
   void add(std::string name, Track::Kind kind, std::function<std::uint64_t()> read);
   void record(sim::Time now);
+  /// There are no flows, and nothing has changed since the last sample.
+  [[nodiscard]] bool is_idle() const;
+  void record_end_of_idleness();
 
   const testbench::Workload& workload_;
   bool over_ = false;  // timers may run on long after the last flow
   sim::Time interval_;
+  sim::Time idle_at_ = 0;
   History history_;
   std::vector<std::function<std::uint64_t()>> readers_;  // one for each track
 };

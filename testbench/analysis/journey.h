@@ -58,6 +58,13 @@ struct Journey {
   Journey() { ends.fill(sim::kNever); }
 
   [[nodiscard]] bool has(Stage stage) const { return ends[stage] != sim::kNever; }
+  [[nodiscard]] const char* verb() const {
+    using protocol::Operation;
+    if (operation == Operation::Write) return "WRITE";
+    if (operation == Operation::Send) return "SEND";
+    if (operation == Operation::ReadRequest) return "READ";
+    return operation == Operation::Unknown ? "request" : "atomic";
+  }
   /// The end of each stage up to `last`, which it has, in rising order. A stage that was skipped,
   /// or was over before the one ahead of it, takes no time.
   [[nodiscard]] Times settled(Stage last) const {

@@ -18,14 +18,6 @@ std::string microseconds(sim::Time time) {
                      time % sim::kMicrosecond / sim::kNanosecond);
 }
 
-const char* verb(protocol::Operation operation) {
-  using protocol::Operation;
-  if (operation == Operation::Write) return "WRITE";
-  if (operation == Operation::Send) return "SEND";
-  if (operation == Operation::ReadRequest) return "READ";
-  return operation == Operation::Unknown ? "request" : "atomic";
-}
-
 }  // namespace
 
 Timeline::Timeline(const std::string& path) : file_(path) {
@@ -81,7 +73,7 @@ void Timeline::add(const Journey& journey) {
   while (!journey.has(last)) last = static_cast<Stage>(last - 1);
   Journey::Times ends = journey.settled(last);
   for (sim::Time& end : ends) end = rounded(end);
-  const std::string title = fmt::format("{} {} B", verb(journey.operation), journey.bytes);
+  const std::string title = fmt::format("{} {} B", journey.verb(), journey.bytes);
   const std::string arguments =
       fmt::format(R"(,"args":{{"host":{},"qpn":{},"wqe":{},"psn":{}}})", journey.host, journey.qpn,
                   journey.wqe, journey.first_psn.value());

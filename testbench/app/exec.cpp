@@ -78,8 +78,9 @@ std::vector<exec::ProgramSpec> read_programs(const Options& options) {
 void drop_flows(Scenario& scenario) {
   scenario.flows.clear();
   std::erase_if(scenario.faults, [](const testbench::FaultSpec& fault) {
-    if (fault.flow.empty()) return false;
-    complain(fmt::format("warning: fault '{}' is left out with its flow", fault.name));
+    if (fault.flow.empty() && !fault.in_device()) return false;
+    complain(fmt::format("warning: fault '{}' is left out{}", fault.name,
+                         fault.in_device() ? ": a fault in a NIC needs a flow" : " with its flow"));
     return true;
   });
 }

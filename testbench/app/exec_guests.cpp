@@ -1,6 +1,8 @@
 #include "testbench/app/exec_guests.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -8,6 +10,7 @@
 
 #include "model/sim/error.h"
 #include "testbench/app/console.h"
+#include "testbench/exec/posix.h"
 #include "testbench/system/system.h"
 #include "testbench/verbs/service.h"
 
@@ -16,17 +19,21 @@ namespace {
 
 using testbench::System;
 
+/// A name for it that LD_PRELOAD can hold, for as long as this process lives. The width is fixed
+/// because the size of the environment moves a program's stack.
+std::string plain_name_of(const std::filesystem::path& file) {
+  const int folder = exec::checked(open(file.parent_path().c_str(), O_PATH | O_CLOEXEC),
+                                   "cannot open the folder of the preloaded library");
+  return fmt::format("/proc/{:/>10}/fd/{:/>10}/{}", getpid(), folder, file.filename().string());
+}
+
 std::string find_library() {
   std::string path =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("librnicsim-preload.so");
   if (!std::filesystem::exists(path)) {
     throw sim::InputError(fmt::format("cannot find '{}', which is built for x86-64 only", path));
   }
-  if (path.find_first_of(": ") != std::string::npos) {
-    throw sim::InputError(
-        fmt::format("cannot preload '{}': its path has a space or a colon", path));
-  }
-  return path;
+  return path.find_first_of(": $") == std::string::npos ? path : plain_name_of(path);
 }
 
 std::vector<testbench::Host*> hosts_of(const System& system) {
@@ -35,8 +42,6 @@ std::vector<testbench::Host*> hosts_of(const System& system) {
   return hosts;
 }
 
-
-
 }  // namespace
 
 Programs::Programs(exec::SessionOptions options) : options_(std::move(options)) {
@@ -44,7 +49,8 @@ Programs::Programs(exec::SessionOptions options) : options_(std::move(options)) 
   options_.interrupted = [] { return stop_signal() != 0; };
 }
 
-Outcome Programs::run(System& system, std::FILE* console, const std::function<void()>& between_slices) {
+Outcome Programs::run(System& system, std::FILE* console,
+                      const std::function<void()>& between_slices) {
   options_.print = [console](std::string_view lines, bool is_error) {
     print(lines, is_error ? stderr : console);
   };

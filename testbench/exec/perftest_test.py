@@ -102,6 +102,30 @@ class Perftest(PairTest):
         self.assertIn("host3 requester", (self.folder / "a.json").read_text())
 
 
+class Analysis(PairTest):
+    def test_each_burst_is_a_period_and_nothing_is_disturbed(self) -> None:
+        script = "ib_write_bw -n 50 $0 && ib_read_lat -s 8 -n 30 $0"
+        programs = ["sh", "-c", script, "-F"], ["sh", "-c", "sleep 0.001; " + script, "127.0.0.1"]
+        run = self.exec(*programs, flags=[*PROFILE, "--report", "a.html"])
+        writes, reads = run.json["analysis"]["periods"]
+        self.assertEqual([(one["flow"], one["bytes"], one["requests"])
+                          for one in writes["latency"] + reads["latency"]],
+                         [("host1 WRITE", 65536, 50), ("host1 READ", 8, 30)])
+        self.assertEqual([writes["bottleneck"], reads["bottleneck"]], ["nic1.wire", "latency"])
+        # 800 packets of 4,096 bytes and 82 of overhead, at 100 Gb/s.
+        self.assertAlmostEqual(writes["end_us"] - writes["start_us"], 267.4, delta=5)
+        self.assertAlmostEqual(reads["latency"][0]["mean_us"], self.row(run)[5], delta=0.1)
+        self.assertTrue(run.json["analysis"]["caches"])
+        self.assertNotIn("Rate of each flow: none", (self.folder / "a.html").read_text())
+        plain = self.exec(*programs, flags=PROFILE)
+        self.assertEqual(plain.json["sim"]["digest"], run.json["sim"]["digest"])
+
+    def test_connecting_is_no_burst(self) -> None:
+        line = "ucmatose -C 0".split()
+        run = self.exec(line, [*line, "-s", "192.0.2.1"], flags=["--analyse"])
+        self.assertEqual(run.json["analysis"]["periods"], [])
+
+
 class Qperf(ExecTest):
     def test_rc_and_ud(self) -> None:
         tests = ["rc_bw", "rc_bi_bw", "rc_lat", "rc_rdma_read_bw", "rc_rdma_read_lat",

@@ -1,12 +1,13 @@
 """Time, threads, processes and sockets under `rnicsim exec`, and how a run ends."""
 
+import shutil
 import signal
 import subprocess
 import time
 import unittest
 from pathlib import Path
 
-from exec_rig import GUEST, TIMEOUT_S, ExecTest, command, python
+from exec_rig import GUEST, PROGRAM, TIMEOUT_S, ExecTest, command, python
 
 TIMED = """
 import contextlib, time
@@ -211,6 +212,28 @@ class Endings(ExecTest):
                                  ["echo", "--json"], flags=["--hosts", "2,0"]))
         self.assertIn("[host2] one\n[host2] three\n[host0] --json\n", done.stdout)
         self.assertEqual(done.stderr, "[host2] two\n")
+
+    def test_the_simulator_may_lie_in_any_folder(self) -> None:
+        home, built = self.folder / "a b:c", Path(PROGRAM).parent
+        shutil.copytree(built / "rnicsim-sysfs", home / "rnicsim-sysfs")
+        for name in ["rnicsim", "librnicsim-preload.so"]:
+            shutil.copy(built / name, home)
+        out = self.call([str(home / "rnicsim"), "exec", "--", "sh", "-c",
+                         "ibv_devices; ls /sys/class/infiniband"]).stdout
+        self.assertEqual(out.count("rnic0"), 2, out)
+
+    def test_faults_in_a_nic_are_left_out(self) -> None:
+        run = self.exec(["true"], flags=["--scenario", "faults"])
+        self.assertIn("fault 'link flap' is left out", run.text)
+
+    def test_a_static_program_behind_a_shell_is_noticed(self) -> None:
+        run = self.exec(["sh", "-c", "/sbin/ldconfig -V; true"], reproducible=False)
+        self.assertIn("sh on host0 started a program that did not load the library", run.text)
+        self.exec(["bash", "-c", "shopt -s execfail; exec /dev/null; kill -9 $$"], status=137)
+
+    def test_a_stopped_program_ends_the_run(self) -> None:
+        run = self.exec(["sh", "-c", "kill -STOP $$"], status=1)
+        self.assertIn("sh on host0 waits in real time", run.json["error"])
 
     def test_bad_usage(self) -> None:
         for programs, flags, cause in [

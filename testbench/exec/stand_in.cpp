@@ -20,8 +20,14 @@ constexpr unsigned kMostSleepyChecks = 500;  // ten seconds
 
 const char* describe_wait(std::uint32_t news, bool futex, bool deadline) {
   if (futex) return "another thread";
-  if (news != 0) return "a descriptor or a child";
+  if (news != 0) return "a descriptor, such as a socket or an event channel, or a child";
   return deadline ? "a later time" : "a signal";
+}
+
+/// The preloaded library leaves an empty greeting when it calls exec(), for its successor to
+/// replace.
+bool awaits_new_image(const Slot& slot) {
+  return static_cast<Request>(slot.operation) == Request::kHello && slot.arguments[0] == 0;
 }
 
 }  // namespace
@@ -55,6 +61,10 @@ bool StandIn::let_run() {
   SharedChannel::give_turn(slot_);
   for (unsigned sleepy_checks = 0; !SharedChannel::await_turn(slot_);) {
     if (task_.real().has_ended()) {
+      if (awaits_new_image(slot_)) {
+        world_.note_irreproducible(task_.program().title() +
+                                   " started a program that did not load the library");
+      }
       task_.end();
       return false;
     }
@@ -65,12 +75,13 @@ bool StandIn::let_run() {
 
 void StandIn::check_on_program(unsigned& sleepy_checks) {
   task_.program().print_output();
-  sleepy_checks = task_.real().state_of(thread_id_) == 'S' ? sleepy_checks + 1 : 0;
+  const char state = task_.real().state_of(thread_id_);
+  sleepy_checks = state == 'S' || state == 'T' ? sleepy_checks + 1 : 0;
   if (sleepy_checks == kMostSleepyChecks) {
     world_.fail(
         task_.program().title() +
-        " waits in real time, which stops the simulation: it is linked statically, or is in "
-        "a system call that is not simulated");
+        " waits in real time, which stops the simulation: it is linked statically, has been "
+        "stopped, or is in a system call that is not simulated");
   }
   if (world_.is_over()) world_.halt(thread_);
 }

@@ -158,7 +158,11 @@ long replace_image(const SystemCall& call) {
   stop_watching_for_spins();
   set_signal_mask(mask_of(call.context));
   trap_cycle_counter(false);
+  // If this stays, the simulator knows that the new image has run without us.
+  slot().operation = static_cast<std::uint32_t>(Request::kHello);
+  slot().arguments = {};
   const long error = call.pass_with(at, environment.address());
+  slot().operation = 0;
   set_signal_mask(kAllSignals);
   trap_cycle_counter(true);
   start_watching_for_spins();

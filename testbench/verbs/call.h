@@ -4,10 +4,14 @@
 #include <cstring>
 #include <span>
 
+#include "testbench/host/memory.h"
 #include "testbench/verbs/kernel.h"
 #include "testbench/verbs/objects.h"
 
 namespace rnicsim::verbs {
+
+/// Pages are mapped whole, so a region takes up to two more than its length.
+inline constexpr std::uint64_t kMaxRegionBytes = testbench::Memory::kMaxBufferBytes - 2 * 4096ULL;
 
 /// One call of a program's. Nothing in its request is trusted.
 struct Call {

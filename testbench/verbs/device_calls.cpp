@@ -5,7 +5,6 @@
 
 #include "model/protocol/opcode.h"
 #include "pcie/address_map.h"
-#include "testbench/host/memory.h"
 #include "testbench/verbs/call.h"
 
 namespace rnicsim::verbs {
@@ -48,7 +47,7 @@ ibv_device_attr basic_attributes(const Kernel& kernel, const testbench::DeviceLi
   return {.fw_ver = RNICSIM_VERSION_TEXT,
           .node_guid = guid_of(kernel),
           .sys_image_guid = guid_of(kernel),
-          .max_mr_size = testbench::Memory::kMaxBufferBytes,
+          .max_mr_size = kMaxRegionBytes,
           .page_size_cap = 0x7FFFF000,
           .vendor_id = pcie::kVendorId,
           .vendor_part_id = kPartId,

@@ -1,7 +1,6 @@
 // Protection domains, and the regions, windows and address handles in them.
 #include <utility>
 
-#include "testbench/host/memory.h"
 #include "testbench/verbs/call.h"
 
 namespace rnicsim::verbs {
@@ -42,7 +41,7 @@ std::int64_t register_region(Call& call) {
   const auto mr = is_new ? std::make_shared<Mr>() : call.objects.find<Mr>(wanted.replaces);
   const std::uint32_t rights = rights_in(wanted.access);
   require(is_new || mr->context == pd->context);
-  require(wanted.length != 0 && wanted.length <= testbench::Memory::kMaxBufferBytes &&
+  require(wanted.length != 0 && wanted.length <= kMaxRegionBytes &&
           wanted.length <= UINT64_MAX - std::max(wanted.address, wanted.iova));
 
   const bool writable = (rights & ~testbench::kAccessRemoteRead) != 0;

@@ -66,6 +66,12 @@ void check_bad_memory(const Rig& rig) {
   CHECK(ibv_reg_mr(rig.pd, page, 4097, 0) == nullptr && errno == EFAULT);
   CHECK(ibv_reg_mr(rig.pd, nullptr, 8, 0) == nullptr && errno == EFAULT);
   CHECK(ibv_reg_mr(rig.pd, page, SIZE_MAX, 0) == nullptr && errno == EINVAL);
+  ibv_device_attr device{};
+  CHECK(ibv_query_device(rig.context, &device) == 0);
+  auto* vast = static_cast<char*>(
+      mmap(nullptr, device.max_mr_size + 2, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  CHECK(ibv_reg_mr(rig.pd, vast, device.max_mr_size + 1, 0) == nullptr && errno == EINVAL);
+  OK(ibv_dereg_mr, made(ibv_reg_mr(rig.pd, vast + 1, device.max_mr_size, 0)));
   CHECK(ibv_reg_mr_iova(rig.pd, page, 8, 1, 0) == nullptr && errno == EINVAL);
   OK(ibv_dereg_mr, made(ibv_reg_mr(rig.pd, page, 4096, int{IBV_ACCESS_REMOTE_READ})));
   ibv_pd stale{rig.context, rig.mr->handle};
