@@ -1,5 +1,6 @@
 """Time, threads, processes and sockets under `rnicsim exec`, and how a run ends."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -276,6 +277,19 @@ class Endings(ExecTest):
                 time.sleep(0.1)
             self.assertFalse(any(map(is_alive, pids)))
         self.assertTrue((self.folder / "a.partial.pcap").exists())
+
+    def test_a_waiting_program_that_is_killed_from_outside_ends_the_run(self) -> None:
+        waits = python(SAYS_PID + "os.read(os.pipe()[0], 1)")
+        busy = python("import time\nprint('busy', flush=True)\nwhile True: time.sleep(1e-6)")
+        with subprocess.Popen(command(waits, busy), stdout=subprocess.PIPE,
+                              stderr=subprocess.DEVNULL, text=True) as process:
+            try:
+                labelled = (line.split()[1] for line in process.stdout or [] if line[0] == "[")
+                pid, _ = next(labelled), next(labelled)
+                os.kill(int(pid), signal.SIGKILL)
+                self.assertEqual(process.wait(TIMEOUT_S), 137)
+            finally:
+                process.kill()
 
     def test_waiting_for_ever_is_reported(self) -> None:
         waits = python("import os; os.read(os.pipe()[0], 1)")

@@ -19,6 +19,7 @@ constexpr std::uint32_t kSlotsPerProgram = 8;
 constexpr std::uint64_t kLaunchStepNs = 100'000;
 constexpr std::uint64_t kLaunchLimitNs = 1'000'000'000;
 constexpr int kSignalStatus = 128;
+constexpr std::uint64_t kCallsPerRollCall = 1024;
 
 std::uint32_t ipv4_of(std::uint32_t host) {
   const protocol::Gid gid = testbench::address_of_host(host, testbench::RoceVersion::kV2Ipv4).gid;
@@ -167,7 +168,15 @@ void World::spread(Machine& origin, std::uint32_t news) {
   }
 }
 
+// One that is killed from outside while it waits would not be missed until its next turn.
+void World::end_killed_tasks() {
+  for (Task& task : tasks_) {
+    if (!task.has_ended() && task.real().has_ended()) task.end();
+  }
+}
+
 void World::count_call(testbench::Thread& caller, bool idle) {
+  if (++calls_ % kCallsPerRollCall == 0) end_killed_tasks();
   ++(idle ? idle_calls_ : progress_);
   if (!idle || !all_wait_for_ever()) return;
   report_deadlock();

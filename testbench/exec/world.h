@@ -61,6 +61,7 @@ class World {
   void launch(Program& program, Machine& machine);
   void judge(Program& program, const Task& last);
   [[nodiscard]] bool has_timed_waits();
+  void end_killed_tasks();
   [[nodiscard]] bool all_wait_for_ever();
 
   SessionOptions options_;
@@ -77,6 +78,7 @@ class World {
   Verdict verdict_;
   std::uint64_t slots_reserved_ = 0;
   std::uint64_t progress_ = 0;
+  std::uint64_t calls_ = 0;
   std::uint64_t idle_calls_ = 0;  // since progress() was last asked, as is the next
   std::uint64_t wake_ups_ = 0;
 };
