@@ -104,8 +104,8 @@ class Perftest(PairTest):
 
 class Analysis(PairTest):
     def test_each_burst_is_a_period_and_nothing_is_disturbed(self) -> None:
-        script = "ib_write_bw -n 50 $0 && ib_read_lat -s 8 -n 30 $0"
-        programs = ["sh", "-c", script, "-F"], ["sh", "-c", "sleep 0.001; " + script, "127.0.0.1"]
+        script = "sleep $0; ib_write_bw -n 50 $1 && sleep $0 && ib_read_lat -s 8 -n 30 $1"
+        programs = ["sh", "-c", script, "0"], ["sh", "-c", script, "1", "host0"]
         run = self.exec(*programs, flags=[*PROFILE, "--report", "a.html"])
         writes, reads = run.json["analysis"]["periods"]
         self.assertEqual([(one["flow"], one["bytes"], one["requests"])
