@@ -1,2 +1,2 @@
-rnicsim_folder(binding USES rnicsim_edge rnicsim_text
+rnicsim_folder(binding COLD USES rnicsim_edge rnicsim_text
                PRIVATE rnicsim_predictors rnicsim_protocol fmt::fmt)

@@ -19,16 +19,18 @@ if(RNICSIM_SANITIZE)
   target_link_options(rnicsim_options INTERFACE ${sanitize})
 endif()
 
+include("${CMAKE_CURRENT_LIST_DIR}/precompiled.cmake")
+
 function(rnicsim_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                          $<$<BOOL:${RNICSIM_WERROR}>:-Werror>)
 endfunction()
 
-# rnicsim_folder(NAME [USES libraries...] [PRIVATE libraries...] [TESTS_USE libraries...]
+# rnicsim_folder(NAME [COLD] [USES libraries...] [PRIVATE libraries...] [TESTS_USE libraries...]
 #                [SOURCES extra...] [EXCLUDE regex])
 # makes the library rnicsim_NAME and, if the folder has tests, the program NAME_test.
 function(rnicsim_folder name)
-  cmake_parse_arguments(arg "" "EXCLUDE" "USES;PRIVATE;TESTS_USE;SOURCES" ${ARGN})
+  cmake_parse_arguments(arg "COLD" "EXCLUDE" "USES;PRIVATE;TESTS_USE;SOURCES" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
   if(arg_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX "${arg_EXCLUDE}")
@@ -41,7 +43,12 @@ function(rnicsim_folder name)
   if(sources)
     add_library(rnicsim_${name} STATIC ${sources})
     target_link_libraries(rnicsim_${name} PUBLIC rnicsim_options ${arg_USES} PRIVATE ${arg_PRIVATE})
-    rnicsim_warnings(rnicsim_${name})
+        rnicsim_warnings(rnicsim_${name})
+        if(NOT sources MATCHES "\\.c(;|$)")
+      rnicsim_precompile(rnicsim_${name} ${arg_COLD})
+    endif()
+
+
   else()
     add_library(rnicsim_${name} INTERFACE)
     target_link_libraries(rnicsim_${name} INTERFACE rnicsim_options ${arg_USES})

@@ -1,19 +1,8 @@
-rnicsim_folder(app USES rnicsim_scenario rnicsim_sweep PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+rnicsim_folder(app COLD USES rnicsim_scenario rnicsim_sweep rnicsim_analysis
+               PRIVATE rnicsim_rtl_bench rnicsim_firmware_tools rnicsim_report rnicsim_exec
+                       rnicsim_verbs CLI11::CLI11 nlohmann_json::nlohmann_json
                EXCLUDE "/main\\.cpp$")
-# Parsing flags and writing JSON take no time to run, and long to optimise.
-set_source_files_properties(command_line.cpp json_result.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_definitions(rnicsim_app PRIVATE RNICSIM_VERSION="${PROJECT_VERSION}")
-
-target_link_libraries(rnicsim_app PRIVATE rnicsim_rtl_bench rnicsim_firmware_tools)
-file(GLOB cosim_sources cosim*.cpp)
-set_source_files_properties(${cosim_sources} PROPERTIES COMPILE_OPTIONS -O0)
-
-target_link_libraries(rnicsim_app PUBLIC rnicsim_analysis PRIVATE rnicsim_report)
-file(GLOB insight_sources insight*.cpp)
-set_source_files_properties(${insight_sources} PROPERTIES COMPILE_OPTIONS -O0)
-
-target_link_libraries(rnicsim_app PRIVATE rnicsim_exec rnicsim_verbs)
-set_source_files_properties(exec.cpp exec_guests.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(rnicsim main.cpp)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -26,8 +26,7 @@ pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET GLOBAL libelf libdw)
 rnicsim_folder(firmware_tools USES rnicsim_core SOURCES "${kit}"
                PRIVATE rnicsim_pcie rnicsim_text PkgConfig::ELFUTILS fmt::fmt)
 # These wait for a person or a file, so optimising them would only slow the build.
-set_source_files_properties(elf.cpp gdb_connection.cpp gdb_target.cpp monitor.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0)
+rnicsim_optimise(-O0 elf.cpp gdb_connection.cpp gdb_target.cpp monitor.cpp)
 
 if(RNICSIM_TESTS AND compiler)
   foreach(name core qemu gdb bring_up)

@@ -11,6 +11,7 @@ foreach(kind profiles scenarios sweeps)
 endforeach()
 configure_file(bundled.cpp.in bundled.cpp @ONLY)
 
-rnicsim_folder(scenario USES rnicsim_system rnicsim_collectives rnicsim_text
+rnicsim_folder(scenario COLD USES rnicsim_system rnicsim_collectives rnicsim_text
                PRIVATE rnicsim_firmware_tools fmt::fmt
                SOURCES "${CMAKE_CURRENT_BINARY_DIR}/bundled.cpp")
+rnicsim_optimise(-O2 trace_file.cpp)  # millions of rows

@@ -9,4 +9,4 @@ file(READ draw.js script)
 file(READ page.css style)
 configure_file(assets.inc.in "${RNICSIM_GENERATED_DIR}/traces/report/assets.inc" @ONLY)
 
-rnicsim_folder(report PRIVATE fmt::fmt)
+rnicsim_folder(report COLD PRIVATE fmt::fmt)
