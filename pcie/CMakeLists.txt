@@ -1,4 +1,5 @@
 rnicsim_folder(pcie USES rnicsim_sim EXCLUDE "/test_rig\\.cpp$")
+rnicsim_false_alarms(subsystem.cpp)
 if(RNICSIM_TESTS)
   target_sources(pcie_test PRIVATE test_rig.cpp)
 endif()

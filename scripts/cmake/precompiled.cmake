@@ -23,6 +23,11 @@ function(rnicsim_precompile target cold)
   endif()
 endfunction()
 
+# GCC 12 forgets the library's own pragmas in a precompiled header, and then warns of it.
+function(rnicsim_false_alarms)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
 # For the few sources that differ from their folder.
 function(rnicsim_optimise level)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS ${level} SKIP_PRECOMPILE_HEADERS ON)

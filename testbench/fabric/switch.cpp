@@ -12,8 +12,6 @@ namespace rnicsim::testbench {
 namespace {
 
 constexpr std::size_t kFlowlets = 4096;
-/// The third choice of switch.routing.
-constexpr SwitchParams::Routing kEcmpCrc{2};
 
 /// A CRC is linear, so a run of source ports takes each of 2^n paths equally often. A frame that is
 /// not RoCE keeps the `usual` hash.
@@ -105,7 +103,7 @@ void Switch::route(SwitchPort& from, Frame frame) {
     const std::optional<std::uint32_t> host = context_.directory.host_of(ip->destination);
     const auto hops =
         host ? context_.routes.next_hops(node_, *host) : std::span<const std::uint32_t>();
-    const bool by_crc = hops.size() > 1 && params().routing == kEcmpCrc;
+    const bool by_crc = hops.size() > 1 && params().routing == SwitchParams::Routing::kEcmpCrc;
     const std::uint64_t flow = by_crc ? crc_of_flow(frame.without_fcs(), ip->flow) : ip->flow;
     if (!hops.empty()) return admit(from, ports_[choose(hops, flow)], std::move(frame), true);
   }
@@ -115,7 +113,7 @@ void Switch::route(SwitchPort& from, Frame frame) {
 std::uint32_t Switch::choose(std::span<const std::uint32_t> ports, std::uint64_t flow) {
   if (ports.size() == 1) return ports.front();
   // With one hash for all switches, each tier would use only some of its ports.
-  if (params().routing == kEcmpCrc) {
+  if (params().routing == SwitchParams::Routing::kEcmpCrc) {
     const std::uint32_t bits =
         std::rotr(static_cast<std::uint32_t>(flow), static_cast<int>(salt_ % 32));
     return ports[bits % ports.size()];

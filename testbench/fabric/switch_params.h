@@ -12,7 +12,7 @@ struct SwitchParams {
   static constexpr std::uint32_t kAuto = 0;
   static constexpr std::uint32_t kAutoPoolBytes = 16U << 20U;
   enum class Trust : std::uint8_t { kAuto, kDscp, kVlan };
-  enum class Routing : std::uint8_t { kEcmp, kAdaptive };
+  enum class Routing : std::uint8_t { kEcmp, kAdaptive, kEcmpCrc };
 
   std::uint32_t latency_ns = 400;
   Trust trust = Trust::kAuto;
