@@ -79,7 +79,7 @@ class Package(unittest.TestCase):
     def helps(self):
         """Each command's flags, as its help gives them."""
         listing = self.run_hidden("rnicsim", "--help").split("Commands:")[1].split("\n\n")[0]
-        commands = re.findall(r"^  (\w+)", listing, re.MULTILINE)
+        commands = re.findall(r"^  (\w[-\w]*)", listing, re.MULTILINE)
         self.assertIn("perftest", commands)
         for command in commands:
             rows = re.findall(r"^  (-[-\w,]+)", self.run_hidden("rnicsim", command, "--help"),
@@ -92,7 +92,7 @@ class Package(unittest.TestCase):
                                self.prefix / "share/man/man1/rnicsim.1"],
                               capture_output=True, text=True, check=True)
         self.assertEqual(done.stderr, "")
-        sections = dict(re.findall(r"^   rnicsim (\w+)(.*?)(?=^ {0,3}\S)", done.stdout,
+        sections = dict(re.findall(r"^   rnicsim ([-\w]+)(.*?)(?=^ {0,3}\S)", done.stdout,
                                    re.MULTILINE | re.DOTALL))
         for command, flags in self.helps():
             self.assertLessEqual(flags, set(re.split(r"[\s,]+", sections[command])), command)
