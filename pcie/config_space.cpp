@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-
-
 namespace rnicsim::pcie {
 namespace {
 
@@ -60,7 +58,7 @@ void ConfigSpace::make_virtual() {
         kBase + kExpressLinkControl, kBase + kExpressDeviceControl2}) {
     define(offset, 0);
   }
-  }
+}
 
 void ConfigSpace::define(std::uint32_t offset, std::uint32_t value, std::uint32_t writable) {
   words_.at(offset / 4) = first_words_.at(offset / 4) = value;

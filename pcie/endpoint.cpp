@@ -128,7 +128,8 @@ void Endpoint::access_config(const Request& request, const sim::Slice& words) {
   if (request.type == TlpType::kConfigWrite) {
     const std::uint32_t value = protocol::load_le32(words.data()) & enabled;
     basic ? config_.write(offset, value, enabled) : vfs_.write(function, offset, value, enabled);
-    if (basic && offset == kExpressCapability + kExpressDeviceControl && (value & kDeviceControlReset) != 0)
+    if (basic && offset == kExpressCapability + kExpressDeviceControl &&
+        (value & kDeviceControlReset) != 0)
       reset();
     dma_.reconfigure();
   } else {

@@ -23,7 +23,8 @@ struct Subsystem::Blocks {
         memory("memory_port", clock, params, top.memory_socket, link.up, transmitter, cpu),
         dma("dma", core, width_bytes, params, link, config, msix, vfs),
         doorbells("doorbell", core, params),
-        endpoint("endpoint", core, width_bytes, params, link.down, config, msix, vfs, dma, doorbells),
+        endpoint("endpoint", core, width_bytes, params, link.down, config, msix, vfs, dma,
+                 doorbells),
         errors("errors", core, params, link, config, dma, endpoint) {}
 
   sim::Clock clock;

@@ -69,9 +69,9 @@ static void announce_port(struct rnic_firmware* fw, bool down) {
   for (uint32_t function = 0; function <= fw->vf_count; ++function) {
     if (function != 0 && rnic_function_at(fw, function)->asynchronous_eqs == 0) continue;
     rnic_write(fw->bus, RNIC_EVENT_POST,
-             RNIC_PUT(RNIC_EVENT_POST_TYPE, EVENT_PORT_CHANGE) |
-                 RNIC_PUT(RNIC_EVENT_POST_SUBTYPE, down ? PORT_DOWN : PORT_ACTIVE) |
-                 RNIC_PUT(RNIC_EVENT_POST_FUNCTION, function) | RNIC_EVENT_POST_START);
+               RNIC_PUT(RNIC_EVENT_POST_TYPE, EVENT_PORT_CHANGE) |
+                   RNIC_PUT(RNIC_EVENT_POST_SUBTYPE, down ? PORT_DOWN : PORT_ACTIVE) |
+                   RNIC_PUT(RNIC_EVENT_POST_FUNCTION, function) | RNIC_EVENT_POST_START);
   }
 }
 

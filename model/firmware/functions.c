@@ -51,9 +51,9 @@ bool rnic_may_give(const struct rnic_firmware* fw, uint32_t opcode) {
     case RNIC_OP_QUERY_SRQ:
     case RNIC_OP_ARM_SRQ:
     case RNIC_OP_QUERY_PORT:
- case RNIC_OP_QUERY_PFC:
- case RNIC_OP_QUERY_ETS:
- case RNIC_OP_QUERY_DCQCN:
+    case RNIC_OP_QUERY_PFC:
+    case RNIC_OP_QUERY_ETS:
+    case RNIC_OP_QUERY_DCQCN:
     case RNIC_OP_SET_PORT_MAC:
     case RNIC_OP_SET_GID:
     case RNIC_OP_ALLOC_PD:

@@ -226,7 +226,8 @@ bool TransmitQueue::serve(unsigned priority) {
   const std::uint32_t generation = packet.on_failure.generation;
   if (!read_failures_.empty() && read_failures_.hold_back(generation, packet.headers))
     packet.discard = true;
-  if ((packet.payload_read.take_failure() || is_forged(packet)) && !std::exchange(packet.discard, true)) {
+  if ((packet.payload_read.take_failure() || is_forged(packet)) &&
+      !std::exchange(packet.discard, true)) {
     read_failures_.note(generation, packet.headers);
     supervisor_->post(packet.on_failure);
   }

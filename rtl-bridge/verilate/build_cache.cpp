@@ -68,7 +68,8 @@ BuildCache BuildCache::of_user() {
 fs::path BuildCache::prebuilt(const std::string& name) {
   std::error_code unreadable;
   const fs::path program = fs::read_symlink("/proc/self/exe", unreadable);
-  for (const fs::path& folder : {program.parent_path() / "verilated", fs::path(RNICSIM_PREBUILT_DIR)}) {
+  for (const fs::path& folder :
+       {program.parent_path() / "verilated", fs::path(RNICSIM_PREBUILT_DIR)}) {
     if (fs::exists(folder / name, unreadable)) return folder / name;
   }
   return {};

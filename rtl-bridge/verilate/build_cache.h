@@ -18,7 +18,7 @@ class BuildCache {
   /// $RNICSIM_CACHE, $XDG_CACHE_HOME/rnicsim or ~/.cache/rnicsim.
   static BuildCache of_user();
 
-    /// The path of `name` if it was built with the program; otherwise empty.
+  /// The path of `name` if it was built with the program; otherwise empty.
   static std::filesystem::path prebuilt(const std::string& name);
 
   /// The path of product `name`, made first if it is missing. Throws InputError.

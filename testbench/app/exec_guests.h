@@ -14,7 +14,8 @@ class Programs final : public Guests {
   /// It fills in the rest of `options`. Throws sim::InputError if the library is missing.
   explicit Programs(exec::SessionOptions options);
 
-  Outcome run(testbench::System& system, std::FILE* console, const std::function<void()>& between_slices) override;
+  Outcome run(testbench::System& system, std::FILE* console,
+              const std::function<void()>& between_slices) override;
   [[nodiscard]] std::string extend(const std::string& json) const override;
 
  private:

@@ -22,7 +22,8 @@ class Guests {
   virtual ~Guests() = default;
 
   /// Calls System::run(), and lets what that throws by.
-  virtual Outcome run(testbench::System& system, std::FILE* console, const std::function<void()>& between_slices) = 0;
+  virtual Outcome run(testbench::System& system, std::FILE* console,
+                      const std::function<void()>& between_slices) = 0;
   /// The run's JSON, with what they have to add.
   [[nodiscard]] virtual std::string extend(const std::string& json) const = 0;
 };

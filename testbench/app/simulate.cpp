@@ -35,7 +35,8 @@ void warn_of_idle_faults(const System& system) {
 }
 
 /// Runs the system, and prints each result as it comes.
-Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, FirmwareTools& firmware, std::FILE* console, Guests* guests) {
+Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, FirmwareTools& firmware,
+              std::FILE* console, Guests* guests) {
   ProgressBar bar;
   const auto keep_going = [&] {
     if (const std::string news = tables.news(false); !news.empty()) {

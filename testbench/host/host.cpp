@@ -170,7 +170,8 @@ bool Host::finished() const {
 void Host::watch_driver() {
   if (machine_->watch_) return;
   machine_->watch_ = std::make_unique<DriverWatch>(*this);
-  machine_->watch_->on_fatal.listen([this](const Symptom& symptom) { machine_->hypervisor_.abandon(symptom.text); });
+  machine_->watch_->on_fatal.listen(
+      [this](const Symptom& symptom) { machine_->hypervisor_.abandon(symptom.text); });
 }
 
 DriverWatch* Host::watch() const { return machine_->watch_.get(); }

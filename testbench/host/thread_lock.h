@@ -12,13 +12,13 @@ class ThreadLock {
  public:
   void lock(Thread& caller) {
     ++caller.shields;
- if (line_.empty() || line_.front() != &caller) line_.push_back(&caller);
+    if (line_.empty() || line_.front() != &caller) line_.push_back(&caller);
     while (line_.front() != &caller) caller.suspend("the driver's lock");
     ++depth_;
   }
   void unlock() {
     --line_.front()->shields;
- if (--depth_ != 0) return;
+    if (--depth_ != 0) return;
     line_.pop_front();
     while (!line_.empty() && line_.front()->finished()) line_.pop_front();
     if (!line_.empty()) line_.front()->wake_next();

@@ -265,7 +265,9 @@ TEST_CASE("SR-IOV: a VF has its own EQs and pages, and may not give the PF's com
     };
     expect("no such object", [&] { commands.run("", RNIC_OP_DESTROY_EQ, 1); });
     expect("no such object", [&] { commands.run("", RNIC_OP_FREE_UAR, 0); });
-    expect("no such object", [&] { commands.query<rnic_query_qp_out>("", rnic_object_in{RNIC_OP_QUERY_QP, 1}); });
+    expect("no such object", [&] {
+      commands.query<rnic_query_qp_out>("", rnic_object_in{RNIC_OP_QUERY_QP, 1});
+    });
     expect("not permitted", [&] { commands.run("", rnic_set_vf_in{RNIC_OP_SET_VF, 2, 9999}); });
     expect("not permitted", [&] { commands.run("", rnic_set_vf_rate_in{RNIC_OP_SET_VF_RATE, 2}); });
     expect("not permitted", [&] { set_mac(host.address(1).mac); });

@@ -81,7 +81,9 @@ struct Endpoint {
   /// has failed. Then waits for the link.
   void release();
   /// The one that its objects are of, even if that has failed since.
-  [[nodiscard]] Device& device() const { return watched_device ? *watched_device : host.device(function()); }
+  [[nodiscard]] Device& device() const {
+    return watched_device ? *watched_device : host.device(function());
+  }
   [[nodiscard]] bool device_has_failed() const {
     return watched_device && !watched_device->failure().empty();
   }
