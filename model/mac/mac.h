@@ -59,6 +59,9 @@ class Mac final : public sim::Block, public WirePort {
   /// A half that is off loses the frames for, or from, the wire. Both start on.
   void set_enabled(bool transmit, bool receive);
 
+  /// The longest that the peer has paused any priority, up to the present.
+  [[nodiscard]] sim::Time paused_time() const { return transmitter_.paused_time(); }
+
   void connect(FrameSink& peer) override { transmitter_.connect(peer); }
   void receive(Frame frame) override { receiver_.receive(std::move(frame)); }
   void set_carrier(bool up, sim::Time time) override;

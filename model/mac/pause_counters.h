@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -39,6 +40,15 @@ class PauseCounters {
     since_ = clock_.now();
   }
   [[nodiscard]] unsigned paused() const { return paused_; }
+  /// The most of any priority, with a pause that the counters do not show yet.
+  [[nodiscard]] sim::Time longest() const {
+    sim::Cycle most = 0;
+    for (unsigned priority = 0; priority < priorities_.size(); ++priority) {
+      const sim::Cycle running = (paused_ >> priority & 1U) != 0 ? clock_.now() - since_ : 0;
+      most = std::max(most, priorities_[priority].cycles + running);
+    }
+    return clock_.time_of(most);
+  }
 
  private:
   struct Priority {

@@ -45,6 +45,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
     vf_addresses_ = addresses;
   }
   sim::CreditPool& credits(unsigned priority) { return queues_.at(priority).credits; }
+  [[nodiscard]] sim::Time paused_time() const { return obeyed_.longest(); }
 
   /// The beats of `burst`, which are taken from `stream` in `run`.
   void take(Source source, const sim::ByteStream& stream, sim::Burst& burst, sim::Run run);

@@ -256,12 +256,23 @@ class Files(AnalysisTest):
                                   capture_output=True, text=True, check=False)
             self.assertEqual((done.returncode, done.stdout + done.stderr), (0, ""))
 
+    def charts(self, name: str) -> Any:
+        drawn = re.findall(r'data-chart="([^"]*)"', self.read(name))
+        return {one["title"]: one["series"] for one in map(json.loads, map(html.unescape, drawn))}
+
+    def test_a_long_pause_is_drawn_while_it_lasts(self) -> None:
+        self.rnicsim("run pfc-storm --report r.html")
+        paused = {one["name"]: one["points"] for one in self.charts("r.html")["Pause time"]}
+        for name in ["nic0", "leaf0.to_spine0"]:
+            during = [share for time_us, share, *_ in paused[name] if 1000 < time_us < 4000]
+            self.assertAlmostEqual(min(during), 100, delta=0.5)
+            self.assertAlmostEqual(max(during), 100, delta=0.5)
+
     def test_report(self) -> None:
         self.rnicsim(self.scenario(INCAST) + " --report r.html")
         page = self.read("r.html")
         self.assertNotIn(ODD_NAME, page)
-        drawn = re.findall(r'data-chart="([^"]*)"', page)
-        charts = {one["title"]: one["series"] for one in map(json.loads, map(html.unescape, drawn))}
+        charts = self.charts("r.html")
         rates = charts["Rate of each flow: the 12 busiest of 14"]
         self.assertEqual(len(rates), 12)
         points = rates[0]["points"]

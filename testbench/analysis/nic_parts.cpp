@@ -1,6 +1,5 @@
 #include "testbench/analysis/nic_parts.h"
 
-#include <algorithm>
 #include <stdexcept>
 #include <string>
 
@@ -38,13 +37,7 @@ std::vector<NicParts> find_parts(const testbench::System& system) {
   return all;
 }
 
-sim::Time NicParts::paused_time() const {
-  std::uint64_t longest = 0;
-  for (const sim::Counter* counter : nic->mac().counters()) {
-    if (counter->name().ends_with(".paused_ns")) longest = std::max(longest, counter->value());
-  }
-  return longest * sim::kNanosecond;
-}
+sim::Time NicParts::paused_time() const { return nic->mac().paused_time(); }
 
 const sim::Counter* find_counter(const sim::Block& block, std::string_view name) {
   for (const sim::Counter* counter : block.counters()) {
