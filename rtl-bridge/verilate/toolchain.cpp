@@ -257,8 +257,10 @@ void Toolchain::build(const BuildSpec& spec, const fs::path& work,
       compiler_, "all.o",
       object(common, "runtime", "#include <verilated.cpp>\n#include <verilated_threads.cpp>\n")};
   if (spec.coverage) link.push_back(object(common, "coverage", "#include <verilated_cov.cpp>\n"));
-  run(link + Words{"-shared", "-pthread", "-Wl,-Bsymbolic,--wrap=fopen", "-o", product}, work,
-      purpose_of(spec));
+  // Verilator's runtime needs libatomic when Clang compiles it.
+  run(link + Words{"-shared", "-pthread", "-Wl,-Bsymbolic,--wrap=fopen,--as-needed", "-latomic",
+                   "-o", product},
+      work, purpose_of(spec));
 }
 
 std::string Toolchain::object(const Words& compile, const std::string& stem,
