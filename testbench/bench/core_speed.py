@@ -2,11 +2,11 @@
 """Measures the RISC-V core: instructions per CPU second, and the time from boot to a packet."""
 
 import argparse
-import json
-import resource
 import subprocess
 import tempfile
 from pathlib import Path
+
+from measuring import measure
 
 ONE_PACKET = ["perftest", "write_bw", "-s", "64", "-n", "1", "--json", "-"]
 # Calls, branches, loads, stores and arithmetic from the C library, before each boot.
@@ -26,19 +26,12 @@ __attribute__((constructor)) static void work(void) {
 """
 
 
-def measure(rnicsim: Path, flags: list[str], repeats: int) -> tuple[float, int]:
+def fastest(rnicsim: Path, flags: list[str], repeats: int) -> tuple[float, int]:
     """The least CPU seconds of a whole run, and the instructions of both its cores."""
-    def cpu_seconds() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    seconds = []
-    for _ in range(repeats):
-        start = cpu_seconds()
-        done = subprocess.run([rnicsim, *ONE_PACKET, *flags], check=True, capture_output=True)
-        seconds.append(cpu_seconds() - start)
-    counters = json.loads(done.stdout)["counters"]
-    return min(seconds), sum(counters[f"nic{nic}.control.core_instructions"] for nic in (0, 1))
+    runs = [measure([str(rnicsim), *ONE_PACKET, *flags]) for _ in range(repeats)]
+    counters = runs[0].output["counters"]
+    return (min(run.cpu_seconds for run in runs),
+            sum(counters[f"nic{nic}.control.core_instructions"] for nic in (0, 1)))
 
 
 def main() -> None:
@@ -47,7 +40,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
 
-    seconds, instructions = measure(args.rnicsim, ["--firmware", "reference"], args.repeats)
+    seconds, instructions = fastest(args.rnicsim, ["--firmware", "reference"], args.repeats)
     print(f"start, boot, set-up, one packet and exit: {seconds:.3f} CPU s, "
           f"{instructions} instructions")
     with tempfile.TemporaryDirectory() as kit:
@@ -56,7 +49,7 @@ def main() -> None:
         subprocess.run(["make", "-s", "-C", kit], check=True)
         # At this clock the work is over before the driver gives up.
         flags = ["--firmware", f"{kit}/firmware.elf", "--set", "nic.core_mhz=1000"]
-        seconds, instructions = measure(args.rnicsim, flags, args.repeats)
+        seconds, instructions = fastest(args.rnicsim, flags, args.repeats)
     print(f"busy firmware: {instructions} instructions in {seconds:.3f} CPU s, "
           f"{instructions / seconds / 1e6:.1f} million a second")
 
