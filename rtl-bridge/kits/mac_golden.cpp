@@ -8,9 +8,9 @@ namespace rnicsim::rtl::mac {
 namespace {
 
 void configure(PauseAnnouncer::Settings& settings, const RegisterWrite& write) {
-  if (write.address == kQuanta) settings.quanta = static_cast<std::uint16_t>(write.data);
-  if (write.address == kRefresh) settings.refresh_cycles = write.data & 0xFF'FFFFU;
-  if (write.address == kGlobal) settings.global = (write.data & 1U) != 0;
+  if (write.address == MacWrite::kQuanta) settings.quanta = static_cast<std::uint16_t>(write.data);
+  if (write.address == MacWrite::kRefresh) settings.refresh_cycles = write.data & 0xFF'FFFFU;
+  if (write.address == MacWrite::kGlobal) settings.global = (write.data & 1U) != 0;
   if (write.address != kSource) return;
   for (unsigned i = 0; i < 6; ++i) {
     settings.source[5 - i] = static_cast<std::uint8_t>(write.data >> 8 * i);
@@ -171,9 +171,9 @@ class Rx final : public Golden {
 
  private:
   void write(const RegisterWrite& write) override {
-    if (write.address != kObey) return;
+    if (write.address != MacWrite::kObey) return;
     timers_.settings.pfc = write.data & kAllPriorities;
-    timers_.settings.global = (write.data & kObeyGlobal) != 0;
+    timers_.settings.global = (write.data & MacWrite::kObeyGlobal) != 0;
   }
 
   void cycle() override {
@@ -224,12 +224,14 @@ class Arbiter final : public Golden {
  private:
   void write(const RegisterWrite& write) override {
     configure(announcer_.settings, write);
-    if (write.address == kLossless) watch_.settings.lossless = write.data & kAllPriorities;
-    if (write.address == kXoff) xoff_ = static_cast<std::uint32_t>(write.data);
-    if (write.address == kXon) xon_ = static_cast<std::uint32_t>(write.data);
-    if (write.address == kStorm) watch_.settings.storm_cycles = write.data;
-    if (write.address >= kCost0 && write.address < kCost0 + protocol::kPriorities) {
-      arbiter_.set_cost(write.address - kCost0, static_cast<std::uint16_t>(write.data));
+    if (write.address == MacWrite::kLossless)
+      watch_.settings.lossless = write.data & kAllPriorities;
+    if (write.address == MacWrite::kXoff) xoff_ = static_cast<std::uint32_t>(write.data);
+    if (write.address == MacWrite::kXon) xon_ = static_cast<std::uint32_t>(write.data);
+    if (write.address == MacWrite::kStorm) watch_.settings.storm_cycles = write.data;
+    if (write.address >= MacWrite::kCost0 &&
+        write.address < MacWrite::kCost0 + protocol::kPriorities) {
+      arbiter_.set_cost(write.address - MacWrite::kCost0, static_cast<std::uint16_t>(write.data));
     }
   }
 

@@ -79,16 +79,17 @@ std::vector<RegisterWrite> register_writes(const MacParams& params) {
   const PauseAnnouncer::Settings announcer = announcer_settings(params);
   const PauseTimers::Settings timers = timer_settings(params);
   const BufferWatch::Settings watch = watch_settings(params);
-  std::vector<RegisterWrite> writes{{kObey, timers.pfc | (timers.global ? kObeyGlobal : 0)},
-                                    {kQuanta, announcer.quanta},
-                                    {kRefresh, announcer.refresh_cycles},
-                                    {kGlobal, announcer.global ? 1U : 0},
-                                    {kLossless, watch.lossless},
-                                    {kXoff, params.xoff_bytes},
-                                    {kXon, params.xon_bytes},
-                                    {kStorm, watch.storm_cycles}};
+  std::vector<RegisterWrite> writes{
+      {MacWrite::kObey, timers.pfc | (timers.global ? MacWrite::kObeyGlobal : 0)},
+      {MacWrite::kQuanta, announcer.quanta},
+      {MacWrite::kRefresh, announcer.refresh_cycles},
+      {MacWrite::kGlobal, announcer.global ? 1U : 0},
+      {MacWrite::kLossless, watch.lossless},
+      {MacWrite::kXoff, params.xoff_bytes},
+      {MacWrite::kXon, params.xon_bytes},
+      {MacWrite::kStorm, watch.storm_cycles}};
   for (unsigned priority = 0; priority < protocol::kPriorities; ++priority) {
-    writes.push_back({static_cast<std::uint8_t>(kCost0 + priority),
+    writes.push_back({static_cast<std::uint8_t>(MacWrite::kCost0 + priority),
                       EtsArbiter::cost_of(params.ets_weights[priority])});
   }
   return writes;

@@ -102,7 +102,7 @@ class MacSplice final : public sim::Block, private MacLogic {
     // In a NIC the modules keep their reset values until its firmware writes others.
     if (!mac.is_preset()) {
       for (const RegisterWrite& one : register_writes(mac.params())) {
-        (one.address == kObey ? rx_ : arbiter_).write(one);
+        (one.address == MacWrite::kObey ? rx_ : arbiter_).write(one);
       }
     }
     for (const MacSource source : {MacSource::kRoce, MacSource::kPlain}) {

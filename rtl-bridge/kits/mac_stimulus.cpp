@@ -45,8 +45,8 @@ class MacGenerator : public Generator {
     xon_ = kResetXon;
     std::vector<Transaction> inputs;
     for (const RegisterWrite& write : writes) {
-      if (write.address == kXoff) xoff_ = static_cast<std::uint32_t>(write.data);
-      if (write.address == kXon) xon_ = static_cast<std::uint32_t>(write.data);
+      if (write.address == MacWrite::kXoff) xoff_ = static_cast<std::uint32_t>(write.data);
+      if (write.address == MacWrite::kXon) xon_ = static_cast<std::uint32_t>(write.data);
       inputs.push_back(number_on(kRegisters, write.bits(), RegisterWrite::kBytes));
     }
     return inputs;
@@ -94,26 +94,28 @@ class MacGenerator : public Generator {
     const auto mask = [&] { return one_in(random, 2) ? 0xFF : random.below(256); };
     const std::uint32_t xon = random.below(1U << (4 + random.below(25)));
     const bool global = allowed_.global && (!allowed_.pfc || one_in(random, 4));
-    std::vector<RegisterWrite> writes{{kSource, random.next() >> 16U},
-                                      {kQuanta, 1 + random.below(0xFFFF)},
-                                      {kRefresh, 40 + random.below(400)},
-                                      {kGlobal, global ? 1U : 0},
-                                      {kObey, mask() | (one_in(random, 4) ? 0 : kObeyGlobal)},
-                                      {kLossless, mask()},
-                                      {kXon, xon},
-                                      {kXoff, xon + 2 + random.below(xon + 1)},
-                                      {kStorm, one_in(random, 2) ? 0 : 1 + random.below(200)}};
+    std::vector<RegisterWrite> writes{
+        {kSource, random.next() >> 16U},
+        {MacWrite::kQuanta, 1 + random.below(0xFFFF)},
+        {MacWrite::kRefresh, 40 + random.below(400)},
+        {MacWrite::kGlobal, global ? 1U : 0},
+        {MacWrite::kObey, mask() | (one_in(random, 4) ? 0 : MacWrite::kObeyGlobal)},
+        {MacWrite::kLossless, mask()},
+        {MacWrite::kXon, xon},
+        {MacWrite::kXoff, xon + 2 + random.below(xon + 1)},
+        {MacWrite::kStorm, one_in(random, 2) ? 0 : 1 + random.below(200)}};
     const bool equal = one_in(random, 3);
     for (unsigned priority = 0; priority < protocol::kPriorities; ++priority) {
       const std::uint32_t weight = equal ? 10 : 1 + random.below(EtsArbiter::kMostWeight);
-      writes.push_back({static_cast<std::uint8_t>(kCost0 + priority),
+      writes.push_back({static_cast<std::uint8_t>(MacWrite::kCost0 + priority),
                         one_in(random, 4) ? 0 : EtsArbiter::cost_of(weight)});
     }
     // In any order, and now and then with one left as the reset made it.
     for (std::size_t i = writes.size(); i > 1; --i) {
       std::swap(writes[i - 1], writes[random.below(static_cast<std::uint32_t>(i))]);
     }
-    if (writes.back().address != kXoff && writes.back().address != kXon) writes.pop_back();
+    if (writes.back().address != MacWrite::kXoff && writes.back().address != MacWrite::kXon)
+      writes.pop_back();
     return writes;
   }
 

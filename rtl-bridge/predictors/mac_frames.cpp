@@ -49,8 +49,8 @@ std::optional<Difference> compare_frames(protocol::Bytes expected, protocol::Byt
 }
 
 void PauseFrameJudge::write(const RegisterWrite& write) {
-  if (write.address == kQuanta) quanta_ = static_cast<std::uint16_t>(write.data);
-  if (write.address == kGlobal) global_ = (write.data & 1U) != 0;
+  if (write.address == MacWrite::kQuanta) quanta_ = static_cast<std::uint16_t>(write.data);
+  if (write.address == MacWrite::kGlobal) global_ = (write.data & 1U) != 0;
   if (write.address != kSource) return;
   for (unsigned i = 0; i < 6; ++i) source_[5 - i] = static_cast<std::uint8_t>(write.data >> 8 * i);
 }

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "model/mac/mac_write.h"
 #include "rtl-bridge/edge/edge.h"
 
 namespace rnicsim::rtl::mac {
@@ -28,22 +29,10 @@ Edge tx_edge(const Geometry& geometry);
 Edge rx_edge(const Geometry& geometry);
 Edge arbiter_edge(const Geometry& geometry);
 
-enum Register : std::uint8_t {
-  kSource,
-  kQuanta,
-  kRefresh,
-  kGlobal,
-  kObey,
-  kLossless,
-  kXoff,
-  kXon,
-  kStorm,
-  kCost0 = 16,
-};
+/// The register of the port's address, which the model sets by a call. MacWrite has the others.
+inline constexpr std::uint8_t kSource = 0;
 inline constexpr std::uint32_t kResetXoff = 64'000;
 inline constexpr std::uint32_t kResetXon = 48'000;
-/// In kObey, above a bit for each priority.
-inline constexpr std::uint32_t kObeyGlobal = 0x100;
 
 /// A record of at most 64 bits, as a number.
 inline std::uint64_t number_in(std::span<const std::uint8_t> record) {

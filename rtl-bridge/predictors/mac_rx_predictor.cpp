@@ -80,7 +80,7 @@ class RxPredictor final : public Predictor {
   void input(const Transaction& taken, Expected& expected) override {
     if (taken.interface == kRegisters) {
       const RegisterWrite write = RegisterWrite::of(number_in(taken.bytes));
-      if (write.address == kObey) obey_ = write.data;
+      if (write.address == MacWrite::kObey) obey_ = write.data;
     } else if (taken.interface == rx::kLinkDown) {
       down_ = number_in(taken.bytes) != 0;
       link_changed_ = taken.last;
@@ -120,7 +120,7 @@ class RxPredictor final : public Predictor {
   }
 
   void obey(const protocol::PauseRequest& request, sim::Cycle now, bool settled) {
-    const std::uint64_t if_global = (obey_ & kObeyGlobal) != 0 ? 0xFF : 0;
+    const std::uint64_t if_global = (obey_ & MacWrite::kObeyGlobal) != 0 ? 0xFF : 0;
     const std::uint64_t obeyed = request.link_level ? if_global : request.priorities & obey_;
     for (unsigned priority = 0; priority < levels_.size(); ++priority) {
       if ((obeyed >> priority & 1U) == 0) continue;
@@ -164,7 +164,7 @@ class RxPredictor final : public Predictor {
     return {};
   }
 
-  std::uint64_t obey_ = kObeyGlobal | 0xFFU;
+  std::uint64_t obey_ = MacWrite::kObeyGlobal | 0xFFU;
   bool down_ = false;
   std::optional<sim::Cycle> link_changed_;
   std::deque<Arrival> frames_;

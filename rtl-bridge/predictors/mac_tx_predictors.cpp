@@ -94,10 +94,10 @@ class ArbiterPredictor final : public Predictor {
 
   void write(const RegisterWrite& write) {
     pauses_.write(write);
-    if (write.address == kLossless) lossless_ = write.data;
-    if (write.address == kXoff) xoff_ = write.data;
-    if (write.address == kXon) xon_ = write.data;
-    if (write.address == kStorm && write.data != 0) pauses_.excuse();
+    if (write.address == MacWrite::kLossless) lossless_ = write.data;
+    if (write.address == MacWrite::kXoff) xoff_ = write.data;
+    if (write.address == MacWrite::kXon) xon_ = write.data;
+    if (write.address == MacWrite::kStorm && write.data != 0) pauses_.excuse();
   }
 
   void set_levels(const Levels& levels) {
