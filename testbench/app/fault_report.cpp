@@ -2,30 +2,29 @@
 
 #include <fmt/core.h>
 
+#include "testbench/app/microseconds.h"
 #include "testbench/app/tables.h"
 
 namespace rnicsim::app {
 namespace {
 
-std::string microseconds(sim::Time time) {
-  return fmt::format("{:.1f} us", static_cast<double>(time) / sim::kMicrosecond);
-}
+std::string with_unit(sim::Time time) { return fmt::format("{:.1f} us", microseconds(time)); }
 
 std::string story(const testbench::ScriptedFault& fault, const testbench::FaultOutcome& outcome) {
   const sim::Time fired = fault.strikes.front();
   std::vector<std::vector<std::string>> rows;
   rows.push_back(
       {"driver", outcome.detected_at
-                     ? fmt::format("after {}, {}", microseconds(*outcome.detected_at - fired),
+                     ? fmt::format("after {}, {}", with_unit(*outcome.detected_at - fired),
                                    outcome.detected_by)
                      : "saw nothing of it"});
   if (!outcome.flow_saw.empty()) rows.push_back({"flow", outcome.flow_saw});
   rows.push_back({"recovery", outcome.recovery});
   rows.push_back({"traffic", outcome.stood_still == 0
                                  ? "went on"
-                                 : "stood still for " + microseconds(outcome.stood_still)});
+                                 : "stood still for " + with_unit(outcome.stood_still)});
   return fmt::format("Fault '{}' struck host{} at {}:\n{}", fault.spec.name,
-                     fault.spec.host.value_or(0), microseconds(fired), columns(rows, "  "));
+                     fault.spec.host.value_or(0), with_unit(fired), columns(rows, "  "));
 }
 
 }  // namespace

@@ -2,13 +2,12 @@
 
 #include <nlohmann/json.hpp>
 #include <vector>
+#include "testbench/app/microseconds.h"
 
 namespace rnicsim::app {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-double microseconds(sim::Time time) { return static_cast<double>(time) / sim::kMicrosecond; }
 
 Json describe(const analysis::Breakdown& sums) {
   Json stages = Json::object();

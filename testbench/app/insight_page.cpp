@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "testbench/app/insight_tables.h"
+#include "testbench/app/microseconds.h"
 #include "testbench/app/version.h"
 #include "traces/report/page.h"
 
@@ -25,7 +26,6 @@ constexpr std::size_t kMostDrawn = 12;
 constexpr std::size_t kMostRows = 200;
 
 double real(std::uint64_t value) { return static_cast<double>(value); }
-double microseconds(sim::Time time) { return real(time) / sim::kMicrosecond; }
 
 struct Finished {
   std::string name;

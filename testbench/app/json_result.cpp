@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "testbench/app/insight_json.h"
+#include "testbench/app/microseconds.h"
 #include "testbench/app/version.h"
 
 namespace rnicsim::app {
@@ -11,8 +12,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kJsonFormat = 1;
-
-double microseconds(sim::Time time) { return static_cast<double>(time) / sim::kMicrosecond; }
 
 Json to_json(const std::string& label, const testbench::FlowSpec& flow,
              const testbench::SizeResult& result) {
