@@ -9,6 +9,7 @@
 #include "rtl-bridge/cosim.h"
 #include "rtl-bridge/design.h"
 #include "traces/text/units.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -43,12 +44,10 @@ std::span<const BlockInfo> reference_blocks() {
 
 std::vector<std::string> parse_blocks(std::string_view list) {
   std::set<std::string, std::less<>> named;
-  for (std::size_t begin = 0; begin <= list.size();) {
-    const std::size_t end = std::min(list.find(',', begin), list.size());
-    const std::string_view word = trimmed(list.substr(begin, end - begin));
+  for (const std::string_view part : split(list, ",")) {
+    const std::string_view word = trimmed(part);
     if (!names_binding(word)) check_name(plain(word));
     named.insert(names_binding(word) ? std::string(word) : plain(word));
-    begin = end + 1;
   }
   std::vector<std::string> blocks;
   for (const BlockInfo& block : reference_blocks()) {

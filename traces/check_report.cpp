@@ -5,15 +5,12 @@
 #include <nlohmann/json.hpp>
 
 #include "traces/check.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::traces {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string list(const Findings& findings, std::string_view kind, uint64_t shown_per_rule) {
   std::string text;

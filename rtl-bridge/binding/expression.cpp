@@ -33,7 +33,7 @@ unsigned base_of(std::string& digits) {
 
 }  // namespace
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
+std::vector<std::string_view> operands_of(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   int depth = 0;
   std::size_t begin = 0;
@@ -59,7 +59,7 @@ Selection Selection::parse(std::string_view text) {
   selection.name = trimmed(text.substr(0, open));
   if (open == kNone) return selection;
 
-  const auto ends = split(text.substr(open + 1, text.size() - open - 2), ':');
+  const auto ends = operands_of(text.substr(open + 1, text.size() - open - 2), ':');
   if (!text.ends_with(']') || ends.size() > 2 || bit_number(ends[0]) < bit_number(ends.back())) {
     throw InputError(fmt::format("'{}' is no slice: write NAME[HIGH:LOW] or NAME[BIT]", text));
   }
@@ -122,7 +122,8 @@ Condition Condition::parse(std::string_view text, const std::vector<Field>& fiel
   Condition condition;
   condition.field_ = find_field(fields, subject.name);
   condition.negated_ = (sign == kNone || text[sign] == '!') != subject.inverted;
-  for (const std::string_view range : split(sign == kNone ? "0" : text.substr(sign + 2), '|')) {
+  for (const std::string_view range :
+       operands_of(sign == kNone ? "0" : text.substr(sign + 2), '|')) {
     const std::size_t dots = range.find("..");
     condition.ranges_.emplace_back(parse_number(range.substr(0, dots)),
                                    parse_number(dots == kNone ? range : range.substr(dots + 2)));

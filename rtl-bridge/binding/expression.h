@@ -89,6 +89,6 @@ class Term {
 const Field& find_field(const std::vector<Field>& fields, std::string_view name);
 
 /// The parts of `text` between `separator`s that are outside brackets, trimmed.
-std::vector<std::string_view> split(std::string_view text, char separator);
+std::vector<std::string_view> operands_of(std::string_view text, char separator);
 
 }  // namespace rnicsim::rtl

@@ -8,6 +8,7 @@
 
 #include "model/sim/error.h"
 #include "rtl-bridge/binding/expression.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -81,7 +82,7 @@ bool mentions(const NamedPort& port, std::initializer_list<const char*> words) {
 std::pair<std::string_view, std::string> role_of(const NamedPort& port) {
   const std::string name = bare_name(port.name);
   for (const Alias& role : kRoles) {
-    for (const std::string_view word : split(role.words, ' ')) {
+    for (const std::string_view word : split_words(role.words, " ")) {
       if (ends_in(name, word)) return {role.meaning, name.substr(0, name.size() - word.size())};
     }
   }
@@ -152,7 +153,7 @@ std::string guess_field(const NamedPort& port, const std::vector<Field>& fields)
   };
   for (const Alias& alias : kFieldNames) {
     const std::string text = fitted(std::string(alias.meaning), port.bits, fields);
-    for (const std::string_view word : split(alias.words, ' ')) consider(word, text);
+    for (const std::string_view word : split_words(alias.words, " ")) consider(word, text);
   }
   for (const Field& field : fields) {
     std::string flat = field.name;

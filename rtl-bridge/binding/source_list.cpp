@@ -10,8 +10,8 @@
 #include <set>
 #include <sstream>
 
-#include "rtl-bridge/binding/expression.h"
 #include "traces/text/document.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -130,8 +130,8 @@ std::vector<SourceList::Word> SourceList::read_word(const Word& word, std::vecto
   } else if (text == "--timescale" || text == "--default-language") {
     flags_.insert(flags_.end(), {text, operand().text});
   } else if (text.starts_with("+incdir+")) {
-    for (const std::string_view folder : split(std::string_view(text).substr(8), '+')) {
-      if (!folder.empty()) add_include(word.folder, std::string(folder));
+    for (const std::string_view folder : split_words(std::string_view(text).substr(8), "+")) {
+      add_include(word.folder, std::string(folder));
     }
   } else if (text.starts_with("-I")) {
     add_include(word.folder, text.substr(2));

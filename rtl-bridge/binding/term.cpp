@@ -23,7 +23,8 @@ std::vector<Term> Term::parse(std::string_view text, std::uint32_t bits,
   const bool joined = body.starts_with('{') && body.ends_with('}');
   std::vector<Term> terms;
   std::uint32_t fixed = 0;
-  for (const std::string_view part : split(joined ? body.substr(1, body.size() - 2) : body, ',')) {
+  for (const std::string_view part :
+       operands_of(joined ? body.substr(1, body.size() - 2) : body, ',')) {
     Term term = parse_one(part, fields);
     if (guard != kNone) term.only_if_ = Condition::parse(text.substr(guard + 4), fields);
     fixed += term.bits_;
@@ -89,7 +90,7 @@ void Term::select(std::string_view text, const std::vector<Field>& fields) {
 
 void Term::parse_call(std::string_view function, std::string_view arguments,
                       const std::vector<Field>& fields) {
-  const std::vector<std::string_view> parts = split(arguments, ',');
+  const std::vector<std::string_view> parts = operands_of(arguments, ',');
   select(parts[0], fields);
   if (function == "nonzero" && parts.size() == 1) {
     kind_ = Kind::kNonzero;
@@ -99,7 +100,7 @@ void Term::parse_call(std::string_view function, std::string_view arguments,
   } else if (function == "map" && parts.size() > 1) {
     kind_ = Kind::kMap;
     for (std::size_t i = 1; i < parts.size(); ++i) {
-      const std::vector<std::string_view> pair = split(parts[i], '=');
+      const std::vector<std::string_view> pair = operands_of(parts[i], '=');
       if (pair.size() != 2) throw InputError("write each pair of a map as GOLDEN = YOURS");
       map_.emplace_back(parse_number(pair[0]), parse_number(pair[1]));
     }

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "rtl-bridge/scoreboard/verdict.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::dpi {
 
@@ -23,19 +24,9 @@ std::string lower_case(std::string_view text) {
 
 }  // namespace
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> parts;
-  for (std::size_t at = 0; at < text.size();) {
-    const std::size_t end = std::min(text.find_first_of(separators, at), text.size());
-    if (end != at) parts.push_back(text.substr(at, end - at));
-    at = end + 1;
-  }
-  return parts;
-}
-
 Attributes::Attributes(std::string_view text) {
   const std::string lower = lower_case(text);
-  for (const std::string_view word : split(lower, " \t\r\n")) {
+  for (const std::string_view word : split_words(lower, " \t\r\n")) {
     const std::size_t equals = word.find('=');
     if (equals == std::string_view::npos) throw BadCall(fmt::format("'{}' is not KEY=VALUE", word));
     if (!values_.emplace(word.substr(0, equals), word.substr(equals + 1)).second) {

@@ -59,7 +59,4 @@ class Attributes {
   std::set<std::string> asked_;
 };
 
-/// Without the empty parts.
-std::vector<std::string_view> split(std::string_view text, std::string_view separators);
-
 }  // namespace rnicsim::dpi

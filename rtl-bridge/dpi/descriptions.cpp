@@ -6,6 +6,7 @@
 #include "model/protocol/rc_segments.h"
 #include "model/protocol/verbs_status.h"
 #include "rtl-bridge/scoreboard/verdict.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::dpi {
 
@@ -64,8 +65,8 @@ uint32_t read_qpn(Attributes& words) { return words.number<uint32_t>("qpn", kMas
 
 std::vector<protocol::DataSegment> read_segments(Attributes& words) {
   std::vector<protocol::DataSegment> segments;
-  for (const std::string_view entry : split(words.optional_text("sge").value_or(""), ",")) {
-    const std::vector<std::string_view> parts = split(entry, ":");
+  for (const std::string_view entry : split_words(words.optional_text("sge").value_or(""), ",")) {
+    const std::vector<std::string_view> parts = split_words(entry, ":");
     if (parts.size() != 3) Attributes::refuse("sge", entry, "ADDRESS:LENGTH:KEY");
     segments.push_back({static_cast<uint32_t>(Attributes::to_number("sge", parts[1], UINT32_MAX)),
                         static_cast<uint32_t>(Attributes::to_number("sge", parts[2], UINT32_MAX)),
@@ -115,7 +116,7 @@ scoreboard::Region read_region(Attributes& words) {
     return region;
   }
   region.page_bytes = words.optional<uint64_t>("page_bytes").value_or(4096);
-  for (const std::string_view page : split(*pages, ",")) {
+  for (const std::string_view page : split_words(*pages, ",")) {
     region.pages.push_back(Attributes::to_number("pages", page, UINT64_MAX));
   }
   if (region.pages.empty()) Attributes::refuse("pages", *pages, "a list of addresses");

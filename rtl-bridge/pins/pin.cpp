@@ -112,7 +112,7 @@ Pin PinBank::take_record(const PortRef& reference, SignalKind direction, const I
 std::vector<Pin> PinBank::conjunction(const PortRef& reference) {
   std::vector<Pin> pins;
   if (reference.text.empty()) return pins;
-  const std::vector<std::string_view> parts = split(reference.text, '&');
+  const std::vector<std::string_view> parts = operands_of(reference.text, '&');
   const SignalKind output = SignalKind::kOutput;
   for (const std::string_view text : parts) {
     PortRef part = reference;

@@ -5,6 +5,7 @@
 #include "model/sim/output_file.h"
 #include "rtl-bridge/verilate/sources.h"
 #include "rtl-bridge/verilate/toolchain.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -13,15 +14,6 @@ namespace fs = std::filesystem;
 
 bool is_misread(std::string_view path) {
   return path.find_first_of(" \t$\"\\") != std::string_view::npos;
-}
-
-bool replace_all(std::string& text, const std::string& before, const std::string& after) {
-  bool found = false;
-  for (std::size_t at = 0; (at = text.find(before, at)) != std::string::npos; at += after.size()) {
-    text.replace(at, before.size(), after);
-    found = true;
-  }
-  return found;
 }
 
 }  // namespace

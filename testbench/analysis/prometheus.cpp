@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
-#include <sstream>
 #include <string_view>
 #include <vector>
 
 #include "model/sim/block.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::analysis {
 namespace {
@@ -44,9 +44,8 @@ struct Metric {
 };
 
 Metric metric_of(const std::string& full_name) {
-  std::vector<std::string> words;
-  std::istringstream text(full_name);
-  for (std::string word; std::getline(text, word, '.');) words.push_back(word);
+  const std::vector<std::string_view> parts = split(full_name, ".");
+  const std::vector<std::string> words(parts.begin(), parts.end());
   Metric metric;
   for (std::size_t at = 0; at < words.size(); ++at) {
     const std::string& word = words[at];

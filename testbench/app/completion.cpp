@@ -8,6 +8,7 @@
 #include "testbench/app/console.h"
 #include "testbench/scenario/bundled.h"
 #include "testbench/system/system.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::app {
 namespace {
@@ -38,18 +39,6 @@ constexpr const char* kScript = R"(_rnicsim() {{
 }}
 complete -o default -F _rnicsim rnicsim
 )";
-
-Words split(const std::string& text, char separator) {
-  Words parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += letter;
-    }
-  }
-  return parts;
-}
 
 Words names_of(std::span<const testbench::BundledFile> files) {
   Words names;
@@ -89,8 +78,8 @@ std::string choices(const Flag& flag) {
     return fmt::format("'{}'", fmt::join(found->second, " "));
   }
   // In a value such as "FILE.elf|reference", the words in lower case stand for themselves.
-  Words literal = split(flag.value, '|');
-  std::erase_if(literal, [](const std::string& word) {
+  std::vector<std::string_view> literal = split(flag.value, "|");
+  std::erase_if(literal, [](std::string_view word) {
     return word.find_first_not_of("abcdefghijklmnopqrstuvwxyz-") != std::string::npos;
   });
   return fmt::format("'{}'", fmt::join(literal, " "));
@@ -106,7 +95,7 @@ std::string branch(const Command& command) {
       argument = choices(flag);
       continue;
     }
-    const Words names = split(flag.names, ',');
+    const std::vector<std::string_view> names = split(flag.names, ",");
     flags.insert(flags.end(), names.begin(), names.end());
     if (flag.value.empty()) continue;
     values += fmt::format("          {}) words={} ;;\n", fmt::join(names, " | "), choices(flag));

@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <sstream>
 
 #include "model/sim/output_file.h"
 #include "rtl-bridge/bench/code_coverage.h"
@@ -15,6 +14,7 @@
 #include "testbench/app/outputs.h"
 #include "testbench/scenario/scenario.h"
 #include "traces/text/units.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::app {
 namespace {
@@ -70,8 +70,7 @@ Words names_in(const Words& targets) {
         if (!kit.modules.empty()) names.emplace_back(kit.name);
       }
     } else {
-      std::istringstream list(word + ",");
-      for (std::string name; std::getline(list, name, ',');) names.push_back(plain(name));
+      for (const std::string_view name : split(word, ",")) names.push_back(plain(name));
     }
   }
   if (names.empty())

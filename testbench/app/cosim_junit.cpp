@@ -3,6 +3,7 @@
 
 #include "rtl-bridge/bench/code_coverage.h"
 #include "testbench/app/cosim_report.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::app {
 namespace {
@@ -11,15 +12,13 @@ namespace {
 std::string escaped(std::string_view text) {
   std::string safe;
   for (const unsigned char letter : text) {
-    if (letter == '&' || letter == '<' || letter == '>' || letter == '"') {
-      safe += fmt::format("&#{};", unsigned{letter});
-    } else if (letter == '\n' || (letter >= ' ' && letter <= '~')) {
+    if (letter == '\n' || (letter >= ' ' && letter <= '~')) {
       safe += static_cast<char>(letter);
     } else {
       safe += fmt::format("\\x{:02x}", letter);
     }
   }
-  return safe;
+  return escaped_for_markup(safe);
 }
 
 struct Suite {

@@ -10,6 +10,7 @@
 #include "rtl-bridge/bench/code_coverage.h"
 #include "rtl-bridge/bench/history.h"
 #include "rtl-bridge/verilate/subprocess.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::app {
 namespace {
@@ -18,10 +19,6 @@ constexpr std::size_t kMostHolesShown = 40;
 constexpr std::size_t kMostTogglesShown = 10;
 constexpr std::size_t kMostInputsShown = 12;
 constexpr std::size_t kMostFailuresShown = 10;
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string listed(const std::vector<std::string>& lines, std::size_t most = SIZE_MAX) {
   std::string text;

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <memory>
-#include <sstream>
 
 #include "model/sim/error.h"
 #include "testbench/app/console.h"
 #include "testbench/app/exec_guests.h"
 #include "testbench/app/simulate.h"
 #include "traces/text/units.h"
+#include "traces/text/words.h"
 
 namespace rnicsim::app {
 namespace {
@@ -37,11 +37,11 @@ struct Options {
 
 std::vector<unsigned> read_hosts(const std::string& text) {
   std::vector<unsigned> hosts;
-  std::istringstream list(text + ",");
-  for (std::string item; std::getline(list, item, ',');) {
+  for (const std::string_view item : split(text, ",")) {
     try {
       const auto host = static_cast<unsigned>(parse_count(item, {0, testbench::kMaxHosts}));
-      if (std::ranges::count(hosts, host) != 0) throw InputError(item + " is there twice");
+      if (std::ranges::count(hosts, host) != 0)
+        throw InputError(fmt::format("{} is there twice", item));
       hosts.push_back(host);
     } catch (const InputError& error) {
       throw InputError(fmt::format("--hosts: {}", error.what()));

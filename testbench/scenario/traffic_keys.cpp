@@ -14,8 +14,8 @@ namespace {
 using sim::InputError;
 
 /// What is before and after the first `mark`, if there is one.
-std::pair<std::string, std::optional<std::string>> split(const std::string& text,
-                                                         std::string_view mark) {
+std::pair<std::string, std::optional<std::string>> cut_at(const std::string& text,
+                                                          std::string_view mark) {
   const std::size_t at = text.find(mark);
   if (at == std::string::npos) return {text, std::nullopt};
   return {text.substr(0, at), plain(text.substr(at + mark.size()))};
@@ -32,7 +32,7 @@ double to_real(std::string_view text, double least, double most) {
 
 QpPattern to_pattern(const std::string& text) {
   using enum QpPattern::Kind;
-  const auto [word, detail] = split(text, ":");
+  const auto [word, detail] = cut_at(text, ":");
   QpPattern pattern{static_cast<QpPattern::Kind>(
       choose(word, {"round_robin", "uniform", "zipf", "bursty"}, "QP pattern"))};
   if (!detail) return pattern;
@@ -47,8 +47,8 @@ QpPattern to_pattern(const std::string& text) {
 }
 
 SizeShare to_share(const std::string& text) {
-  const auto [sizes, weight] = split(text, ":");
-  const auto [least, most] = split(sizes, "..");
+  const auto [sizes, weight] = cut_at(text, ":");
+  const auto [least, most] = cut_at(sizes, "..");
   const SizeShare share{
       to_bytes(least), to_bytes(most.value_or(least)),
       static_cast<std::uint32_t>(parse_count(weight.value_or("1"), {1, 1'000'000}))};

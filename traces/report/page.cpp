@@ -5,20 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include "traces/text/words.h"
 
 namespace rnicsim::traces {
 namespace {
 
 #include "traces/report/assets.inc"
-
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char letter : text) {
-    const bool special = std::string_view("<>&'\"").find(letter) != std::string_view::npos;
-    html += special ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
-  }
-  return html;
-}
 
 std::string json_text(std::string_view text) {
   std::string json = "\"";
@@ -52,11 +44,15 @@ std::string to_json(const Chart& chart) {
 
 }  // namespace
 
-Page::Page(std::string_view title) : title_(escaped(title)) {}
+Page::Page(std::string_view title) : title_(escaped_for_markup(title)) {}
 
-void Page::heading(std::string_view text) { body_ += fmt::format("<h2>{}</h2>\n", escaped(text)); }
+void Page::heading(std::string_view text) {
+  body_ += fmt::format("<h2>{}</h2>\n", escaped_for_markup(text));
+}
 
-void Page::paragraph(std::string_view text) { body_ += fmt::format("<p>{}</p>\n", escaped(text)); }
+void Page::paragraph(std::string_view text) {
+  body_ += fmt::format("<p>{}</p>\n", escaped_for_markup(text));
+}
 
 void Page::charts(const std::vector<Chart>& charts) {
   body_ += "<div class=\"charts\">\n";
@@ -67,7 +63,7 @@ void Page::charts(const std::vector<Chart>& charts) {
     body_ += fmt::format(
         "<div class=\"chart\"><canvas role=\"img\" aria-label=\"{}\" "
         "data-chart=\"{}\"></canvas></div>\n",
-        escaped(chart.title), escaped(to_json(chart)));
+        escaped_for_markup(chart.title), escaped_for_markup(to_json(chart)));
   }
   body_ += "</div>\n";
 }
@@ -84,9 +80,9 @@ void Page::bars(const std::vector<Bars>& charts) {
     body_ += fmt::format(
         "<div class=\"chart\"><canvas role=\"img\" aria-label=\"{}\" "
         "data-bars=\"{}\"></canvas></div>\n",
-        escaped(chart.title),
-        escaped(fmt::format(R"({{"title":{},"unit":{},"bars":[{}]}})", json_text(chart.title),
-                            json_text(chart.unit), all)));
+        escaped_for_markup(chart.title),
+        escaped_for_markup(fmt::format(R"({{"title":{},"unit":{},"bars":[{}]}})",
+                                       json_text(chart.title), json_text(chart.unit), all)));
   }
   body_ += "</div>\n";
 }
@@ -96,14 +92,15 @@ void Page::table(const Rows& rows) {
   for (const auto& row : rows) {
     const char* tag = &row == &rows.front() ? "th" : "td";
     body_ += "<tr>";
-    for (const std::string& cell : row) body_ += fmt::format("<{0}>{1}</{0}>", tag, escaped(cell));
+    for (const std::string& cell : row)
+      body_ += fmt::format("<{0}>{1}</{0}>", tag, escaped_for_markup(cell));
     body_ += "</tr>\n";
   }
   body_ += "</table></div>\n";
 }
 
 void Page::folded_table(std::string_view summary, const Rows& rows) {
-  body_ += fmt::format("<details><summary>{}</summary>\n", escaped(summary));
+  body_ += fmt::format("<details><summary>{}</summary>\n", escaped_for_markup(summary));
   table(rows);
   body_ += "</details>\n";
 }

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "traces/text/units.h"
+#include "traces/text/words.h"
 
 namespace rnicsim {
 namespace {
@@ -31,17 +32,6 @@ std::string from_utf16(std::string bytes, const std::string& path) {
   if (in_left != 0) throw InputError(fmt::format("cannot read '{}': broken UTF-16", path));
   text.resize(text.size() - out_left);
   return text;
-}
-
-void replace_all(std::string& text, std::string_view part, std::string_view with) {
-  if (text.find(part) == std::string::npos) return;
-  std::string result;
-  std::size_t from = 0;
-  for (std::size_t at = 0; (at = text.find(part, from)) != std::string::npos;) {
-    result.append(text, from, at - from).append(with);
-    from = at + part.size();
-  }
-  text = result.append(text, from);
 }
 
 std::string read_table_text(const std::string& path) {

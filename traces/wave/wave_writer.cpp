@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <sstream>
 
 #include "model/sim/error.h"
+#include "traces/text/words.h"
 #include "traces/wave/wave_format.h"
 
 namespace rnicsim::traces {
@@ -23,10 +23,8 @@ std::string checked_path(const std::string& path) {
 }
 
 std::vector<std::string> levels_of(const std::string& scope) {
-  std::vector<std::string> levels;
-  std::istringstream text(scope);
-  for (std::string level; std::getline(text, level, '.');) levels.push_back(level);
-  return levels;
+  const std::vector<std::string_view> levels = split_words(scope, ".");
+  return {levels.begin(), levels.end()};
 }
 
 void move_scope(WaveFormat& format, const std::vector<std::string>& from,
