@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,12 +9,12 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <list>
 #include <map>
 #include <system_error>
+#include "rtl-bridge/verilate/child_process.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -78,19 +77,10 @@ Outcome attempt(const std::function<Outcome()>& work) {
 class Child {
  public:
   Child(std::size_t number, std::chrono::seconds timeout, const std::function<Outcome()>& work)
-      : number_(number), timeout_(timeout) {
-    std::fflush(nullptr);
-    pid_ = fork();
-    if (pid_ < 0) fail_call("cannot start a process");
-    if (pid_ == 0) serve(work);
+      : number_(number), timeout_(timeout), process_([&] { return serve(work); }) {
     result_.close_writer();
     console_.close_writer();
   }
-  ~Child() {
-    if (pid_ > 0) end(true);
-  }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
 
   [[nodiscard]] std::size_t number() const { return number_; }
   [[nodiscard]] std::array<Pipe*, 2> pipes() { return {&result_, &console_}; }
@@ -101,14 +91,15 @@ class Child {
     if (printed.size() > kPrintedBytes) printed.erase(0, printed.size() - kPrintedBytes);
     const bool running = result_.reader() >= 0 || console_.reader() >= 0;
     if (running && Clock::now() - start_ < timeout_) return {};
-    Outcome outcome = judge(running, end(running));
+    if (running) process_.end();
+    Outcome outcome = judge(running, process_.wait());
     if (outcome.failure) outcome.failure->printed = printed;
     return outcome;
   }
 
  private:
-  [[noreturn]] void serve(const std::function<Outcome()>& work) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+  /// In the child.
+  bool serve(const std::function<Outcome()>& work) {
     const rlimit no_core{0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
     dup2(console_.writer(), STDOUT_FILENO);
@@ -116,17 +107,7 @@ class Child {
     const std::string bytes = serialise(attempt(work));
     std::FILE* result = fdopen(result_.writer(), "w");
     const bool sent = std::fwrite(bytes.data(), 1, bytes.size(), result) == bytes.size();
-    // Not exit(): the parent's destructors would remove its unfinished files.
-    _exit(std::fflush(nullptr) == 0 && sent ? 0 : 1);
-  }
-
-  int end(bool by_force) {
-    if (by_force) kill(pid_, SIGKILL);
-    int status = 0;
-    while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
-    }
-    pid_ = 0;
-    return status;
+    return std::fflush(nullptr) == 0 && sent;
   }
 
   [[nodiscard]] Outcome judge(bool timed_out, int status) const {
@@ -148,7 +129,7 @@ class Child {
   Clock::time_point start_ = Clock::now();
   Pipe result_;
   Pipe console_;
-  pid_t pid_ = 0;
+  ChildProcess process_;  ///< last, as the child uses the pipes
 };
 
 void read_from(std::list<Child>& children) {
