@@ -391,6 +391,10 @@ TEST_CASE("a bad binding is refused with its line, and the ports that exist") {
   check_refusal(edited("format = 1", "format = 2"), {"newer"});
   check_refusal(edited("'assorted'", "'absent'"), {"%Error", "absent"});
   check_refusal(good + "fields.crc = 'bth.psn'", {"32 bits", "24"});
+  check_refusal(good + "fields.crc = 'swap(swap(swap(bth.psn)))'", {"unknown field"});
+  std::string terms;
+  for (int count = 0; count < 3000; ++count) terms += "1'b0,\n";
+  check_refusal(good + "fields.crc = '''{" + terms + "0}'''", {"longer than 16384 bytes"});
   check_refusal(good + "waive = ['bth.migreq']", {"bth.mig_req"});
 }
 

@@ -20,6 +20,8 @@ namespace fs = std::filesystem;
 using sim::InputError;
 
 constexpr unsigned kDeepestList = 16;
+// Lists that name each other several times multiply.
+constexpr std::size_t kMostWords = 100'000;
 
 std::string expanded(std::string text) {
   const auto in_name = [](char letter) {
@@ -99,10 +101,13 @@ void SourceList::add_flags(const Path& folder, const std::vector<std::string>& w
 
 void SourceList::read(std::vector<Word> words) {
   std::ranges::reverse(words);
-  while (!words.empty()) {
+  for (std::size_t taken = 1; !words.empty(); ++taken) {
     const Word word = std::move(words.back());
     words.pop_back();
     try {
+      if (taken + words.size() > kMostWords) {
+        throw InputError(fmt::format("the lists have more than {} words in all", kMostWords));
+      }
       const std::vector<Word> more = read_word(word, words);
       words.insert(words.end(), more.rbegin(), more.rend());
     } catch (const InputError& error) {
@@ -146,7 +151,9 @@ std::vector<SourceList::Word> SourceList::read_word(const Word& word, std::vecto
 }
 
 std::vector<SourceList::Word> SourceList::words_of_list(const Word& name) {
-  if (name.depth == kDeepestList) throw InputError("the list includes itself");
+  if (name.depth == kDeepestList)
+    throw InputError(fmt::format("the list includes itself, or lists are nested more than {} deep",
+                                 kDeepestList));
   const fs::path path = existing(name.folder, name.text);
   std::vector<Word> words;
   std::istringstream lines(without_comments(read_text_file(path)));

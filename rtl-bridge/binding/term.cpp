@@ -11,6 +11,7 @@ namespace {
 
 using sim::InputError;
 constexpr std::size_t kNone = std::string_view::npos;
+constexpr std::size_t kMostBytes = 16384;
 
 std::uint64_t ones(std::uint32_t bits) { return ~std::uint64_t{0} >> (64 - bits); }
 
@@ -18,6 +19,9 @@ std::uint64_t ones(std::uint32_t bits) { return ~std::uint64_t{0} >> (64 - bits)
 
 std::vector<Term> Term::parse(std::string_view text, std::uint32_t bits,
                               const std::vector<Field>& fields) {
+  if (text.size() > kMostBytes) {
+    throw InputError(fmt::format("the expression is longer than {} bytes", kMostBytes));
+  }
   const std::size_t guard = text.find(" if ");
   const std::string_view body = trimmed(text.substr(0, guard));
   const bool joined = body.starts_with('{') && body.ends_with('}');
@@ -28,8 +32,9 @@ std::vector<Term> Term::parse(std::string_view text, std::uint32_t bits,
     Term term = parse_one(part, fields);
     if (guard != kNone) term.only_if_ = Condition::parse(text.substr(guard + 4), fields);
     fixed += term.bits_;
-    terms.insert(terms.begin(), std::move(term));
+    terms.push_back(std::move(term));
   }
+  std::ranges::reverse(terms);
 
   const auto elastic = std::ranges::count(terms, 0U, &Term::bits_);
   if (elastic > 1) throw InputError("give each number in braces a width, as in 4'd0");

@@ -11,7 +11,7 @@ rnicsim_embed("${rtl_table}" "${PROJECT_SOURCE_DIR}/rtl-bridge/rtl/*.sv")
 rnicsim_embed("${shim_table}" "${CMAKE_CURRENT_SOURCE_DIR}/shim/*")
 
 set(prebuilt "${PROJECT_BINARY_DIR}/verilated")
-rnicsim_folder(verilate COLD USES rnicsim_sim PRIVATE fmt::fmt ${CMAKE_DL_LIBS}
+rnicsim_folder(verilate COLD USES rnicsim_sim PRIVATE rnicsim_text fmt::fmt ${CMAKE_DL_LIBS}
                SOURCES "${rtl_table}" "${shim_table}" EXCLUDE "prebuild_main")
 target_compile_definitions(rnicsim_verilate PRIVATE RNICSIM_PREBUILT_DIR="${prebuilt}"
                            RNICSIM_COMPILER="${CMAKE_CXX_COMPILER}")

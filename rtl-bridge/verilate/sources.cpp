@@ -1,13 +1,10 @@
 #include "rtl-bridge/verilate/sources.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 #include "model/sim/error.h"
+#include "traces/text/document.h"
 
 namespace rnicsim::rtl {
 namespace {
@@ -51,11 +48,8 @@ Sources read_sources(const std::string& folder) {
 }
 
 std::string read_text(const std::string& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) throw sim::InputError("cannot read '" + path + "': " + std::strerror(errno));
-  std::ostringstream text;
-  text << file.rdbuf();
-  return text.str();
+  constexpr std::size_t kMostBytes = std::size_t{1} << 30U;
+  return read_file(path, kMostBytes);
 }
 
 }  // namespace rnicsim::rtl

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "testbench/sweep/statistics.h"
+#include "traces/text/nesting.h"
 
 namespace rnicsim::testbench::sweep {
 namespace {
@@ -20,8 +21,10 @@ std::string dump(const Json& json) {
 
 template <class Convert>
 auto read(const std::string& path, Convert convert) {
+  const std::string text = read_file(path, kMostBytes);
+  check_nesting(text, path);
   try {
-    const Json json = Json::parse(read_file(path, kMostBytes));
+    const Json json = Json::parse(text);
     if (json.at("format") != kFormat) {
       throw sim::InputError(
           fmt::format("{}: format {} needs a newer rnicsim; this one reads format {}", path,

@@ -13,6 +13,7 @@
 #include <memory>
 #include <set>
 
+#include "traces/text/nesting.h"
 #include "traces/text/units.h"
 
 namespace rnicsim {
@@ -21,8 +22,9 @@ namespace {
 using sim::InputError;
 
 constexpr std::size_t kMostFileBytes = 4U << 20U;
-// The parser recurses once for each part of a dotted key.
 constexpr std::size_t kMostLineBytes = 4096;
+// A table's name is copied into each of its keys.
+constexpr std::size_t kMostKeyBytes = 256;
 
 class Flattener {
  public:
@@ -92,7 +94,7 @@ class Flattener {
     }
   }
 
-  static std::vector<Leaf> leaves_of(const toml::table& table) {
+  [[nodiscard]] std::vector<Leaf> leaves_of(const toml::table& table) const {
     std::vector<Leaf> leaves;
     std::vector<std::pair<std::string, const toml::table*>> pending{{"", &table}};
     while (!pending.empty()) {
@@ -100,6 +102,11 @@ class Flattener {
       pending.pop_back();
       for (const auto& [key, node] : *inner) {
         const std::string name = path + std::string(trimmed(key.str()));
+        if (name.size() > kMostKeyBytes) {
+          throw InputError(
+              fmt::format("{}: the key, with its table's name, is longer than {} bytes",
+                          place_of(node), kMostKeyBytes));
+        }
         if (node.is_table()) {
           pending.emplace_back(name + ".", node.as_table());
         } else {
@@ -187,6 +194,7 @@ std::string_view hint(std::string_view line, std::string_view description) {
 
 toml::table parse_toml(std::string_view text, const std::string& name) {
   check_line_lengths(text, name);
+  check_nesting(text, name);
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
