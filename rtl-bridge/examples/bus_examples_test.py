@@ -3,11 +3,12 @@
 import re
 import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 
-PROGRAM = ""
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "testbench" / "tests"))
+from program_rig import ProgramTest  # noqa: E402
+
 HERE = Path(__file__).resolve().parent
 BOTH_BUSES = HERE.parent / "test-rtl" / "bus_doorbell.sv"
 SMALL_CACHE = ["--set", "nic.qp_cache.entries=16", "--set", "nic.qp_cache.ways=1"]
@@ -69,17 +70,9 @@ def half_of_axi_dma(reads: bool) -> tuple[str, str]:
     return source, binding if reads else edited(binding, ("read_desc", "write_desc"))
 
 
-class BusTest(unittest.TestCase):
-    def setUp(self) -> None:
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-
+class BusTest(ProgramTest):
     def check(self, status: int, pattern: str, *arguments: str) -> None:
-        result = subprocess.run([PROGRAM, *arguments], cwd=self.folder, text=True, timeout=600,
-                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        self.assertEqual(result.returncode, status, result.stdout)
-        self.assertRegex(result.stdout, pattern)
+        self.assertRegex(self.printed(*arguments, status=status), pattern)
 
     def cosim(self, status: int, pattern: str, binding: str, *flags: str) -> None:
         (self.folder / "block.toml").write_text(binding)
@@ -222,5 +215,4 @@ class BusTest(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()

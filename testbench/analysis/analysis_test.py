@@ -9,14 +9,14 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import unittest
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-PROGRAM = ""
-TIMEOUT_S = 300
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from program_rig import PROGRAM, TIMEOUT_S, ProgramTest  # noqa: E402
+
 EVERYTHING = "--report r.html --timeline t.json --series s.csv --prometheus p.txt"
 THRASH = "write_bw -s 64 -q 512 -t 1 -n 8 --set host.cores=8 --set nic.qp_cache.entries=32"
 ODD_NAME = '<b>"x",&'
@@ -25,28 +25,18 @@ INCAST = "[settings]\nfabric.hosts = 15\nnic.cc = 'dcqcn'\n" + "".join(
     "iterations = 6\n" for host in range(1, 15))
 
 
-class AnalysisTest(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+class AnalysisTest(ProgramTest):
+    def command(self, line: str, **options: Any) -> "subprocess.CompletedProcess[str]":
+        return self.rnicsim(*line.split(), **options)
 
-    def rnicsim(self, line: str, status: int = 0,
-                **options: Any) -> "subprocess.CompletedProcess[str]":
-        done = subprocess.run([PROGRAM, *line.split()], cwd=self.folder, capture_output=True,
-                              text=True, timeout=TIMEOUT_S, check=False, **options)
-        self.assertEqual(done.returncode, status, f"{line}: {done.stderr}")
-        return done
-
-    def result(self, line: str) -> Any:
-        return json.loads(self.rnicsim(line + " --json -").stdout)
+    def report(self, line: str) -> Any:
+        return self.json_of(*line.split())
 
     def perftest(self, line: str) -> Any:
-        return self.result(f"perftest {line} --analyse")
+        return self.report(f"perftest {line} --analyse")
 
     def period(self, line: str) -> Any:
         return self.perftest(line)["analysis"]["periods"][0]
-
-    def read(self, name: str) -> str:
-        return (self.folder / name).read_text()
 
     def scenario(self, text: str) -> str:
         (self.folder / "s.toml").write_text(text)
@@ -96,7 +86,7 @@ class Latency(AnalysisTest):
         self.assertGreater(self.stages(THRASH)["context"], 260)  # two crossings of PCIe
 
     def test_each_size_is_a_period_without_its_warm_up(self) -> None:
-        run = self.result(self.scenario("[[flow]]\ntest = 'read_lat'\nsize = [8, 4096]\n"
+        run = self.report(self.scenario("[[flow]]\ntest = 'read_lat'\nsize = [8, 4096]\n"
                                         "iterations = 20\nwarmup = '50%'\n") + " --analyse")
         for period, result in zip(run["analysis"]["periods"], run["results"], strict=True):
             self.assertEqual((period["start_us"], period["end_us"]),
@@ -124,7 +114,7 @@ class Loads(AnalysisTest):
                 self.assertRegex(self.period(line)["bottleneck"], f"^{name}$")
 
     def test_one_narrow_host_is_named(self) -> None:
-        run = self.result(self.scenario("[[hosts]]\nnumbers = '1'\npcie.lanes = 4\n[[flow]]\n"
+        run = self.report(self.scenario("[[hosts]]\nnumbers = '1'\npcie.lanes = 4\n[[flow]]\n"
                                         "test = 'write_bw'\niterations = 60\n") + " --analyse")
         period = run["analysis"]["periods"][0]
         self.assertEqual(period["bottleneck"], "nic1.pcie.up")
@@ -162,7 +152,7 @@ class Caches(AnalysisTest):
         line = ("perftest write_bw -s 4096 -q 64 -n 30 -t 4 -Q 1 --set nic.qp_cache.entries=32 "
                 "--set nic.transmit.quantum_bytes=1 --set nic.transmit.engines=3 "
                 "--set sim.check=true --set nic.scheduler.policy=")
-        fifo, aware = self.result(line + "fifo"), self.result(line + "cache-aware")
+        fifo, aware = self.report(line + "fifo"), self.report(line + "cache-aware")
         rates = [run["counters"]["nic0.qp_cache.hits"] /
                  (run["counters"]["nic0.qp_cache.hits"] + run["counters"]["nic0.qp_cache.misses"])
                  for run in (fifo, aware)]
@@ -170,10 +160,10 @@ class Caches(AnalysisTest):
         for run in (fifo, aware):
             self.assertEqual(run["sim"]["bytes_verified"], 4096 * 64 * 30)
         for extra, same in [("--set sim.shuffle=5", aware), ("--set nic.scheduler.skips=0", fifo)]:
-            self.assertEqual(self.result(f"{line}cache-aware {extra}")["sim"]["digest"],
+            self.assertEqual(self.report(f"{line}cache-aware {extra}")["sim"]["digest"],
                              same["sim"]["digest"])
         self.assertIn("cache-aware",
-                      self.rnicsim(line + "cache-aware --rtl qp_cache", status=2).stderr)
+                      self.command(line + "cache-aware --rtl qp_cache", status=2).stderr)
 
 
 class Files(AnalysisTest):
@@ -182,13 +172,13 @@ class Files(AnalysisTest):
         for text in [INCAST, "[settings]\nlink.loss = 0.2\nsim.watchdog_us = 2000\n[[flow]]\n"
                      "test = 'send_bw'\nsize = 100\niterations = 30\nstart = '60s'\n"]:
             line = self.scenario(text)
-            plain = self.result(line)
-            watched = self.result(f"{line} {EVERYTHING} --interval 700ns")
+            plain = self.report(line)
+            watched = self.report(f"{line} {EVERYTHING} --interval 700ns")
             del watched["analysis"]
             self.assertEqual(watched, plain)
 
     def test_timeline(self) -> None:
-        self.rnicsim("perftest read_bw -s 9000 -n 40 -q 2 --timeline t.json")
+        self.command("perftest read_bw -s 9000 -n 40 -q 2 --timeline t.json")
         events = json.loads(self.read("t.json"))["traceEvents"]
         rows = defaultdict(list)
         arrows = defaultdict(list)
@@ -227,7 +217,7 @@ class Files(AnalysisTest):
         self.assertTrue(self.read("s.partial.csv").endswith("\n"))
 
     def test_series_ends_at_the_counters(self) -> None:
-        run = self.result(self.scenario(INCAST) + " --series s.csv --interval 25us")
+        run = self.report(self.scenario(INCAST) + " --series s.csv --interval 25us")
         rows = list(csv.DictReader(self.read("s.csv").splitlines()))
         last = {row["name"]: int(row["value"]) for row in rows}
         self.assertEqual({name: last.get(name, 0) for name in run["counters"]}, run["counters"])
@@ -239,7 +229,7 @@ class Files(AnalysisTest):
         self.assertAlmostEqual((sent[2] - sent[1]) * 8 / 25_000, 99.5, delta=2)
 
     def test_prometheus(self) -> None:
-        counters = self.result(self.scenario(INCAST) + " --prometheus p.txt")["counters"]
+        counters = self.report(self.scenario(INCAST) + " --prometheus p.txt")["counters"]
         samples = dict(line.rsplit(" ", 1) for line in self.read("p.txt").splitlines()
                        if not line.startswith("#"))
         self.assertEqual(len(samples), len(counters))
@@ -251,7 +241,7 @@ class Files(AnalysisTest):
     @unittest.skipUnless(shutil.which("promtool"), "promtool (Debian: prometheus) is not installed")
     def test_promtool_accepts_it(self) -> None:
         for line in [self.scenario(INCAST), "perftest write_lat -n 5"]:
-            self.rnicsim(line + " --prometheus p.txt")
+            self.command(line + " --prometheus p.txt")
             done = subprocess.run(["promtool", "check", "metrics"], input=self.read("p.txt"),
                                   capture_output=True, text=True, check=False)
             self.assertEqual((done.returncode, done.stdout + done.stderr), (0, ""))
@@ -261,7 +251,7 @@ class Files(AnalysisTest):
         return {one["title"]: one["series"] for one in map(json.loads, map(html.unescape, drawn))}
 
     def test_a_long_pause_is_drawn_while_it_lasts(self) -> None:
-        self.rnicsim("run pfc-storm --report r.html")
+        self.command("run pfc-storm --report r.html")
         paused = {one["name"]: one["points"] for one in self.charts("r.html")["Pause time"]}
         for name in ["nic0", "leaf0.to_spine0"]:
             during = [share for time_us, share, *_ in paused[name] if 1000 < time_us < 4000]
@@ -269,7 +259,7 @@ class Files(AnalysisTest):
             self.assertAlmostEqual(max(during), 100, delta=0.5)
 
     def test_report(self) -> None:
-        self.rnicsim(self.scenario(INCAST) + " --report r.html")
+        self.command(self.scenario(INCAST) + " --report r.html")
         page = self.read("r.html")
         self.assertNotIn(ODD_NAME, page)
         charts = self.charts("r.html")
@@ -282,7 +272,7 @@ class Files(AnalysisTest):
             self.assertEqual(charts[title][0]["name"], "switch0.to_host0")
         self.assertEqual(len(charts["Completion time of the flows"][0]["points"]), 14)
         self.assertIn("Bottleneck: switch0.to_host0", page)
-        self.rnicsim("perftest write_bw -n 5 --report r.html")
+        self.command("perftest write_bw -n 5 --report r.html")
         self.assertIn("Pause time: none was seen", self.read("r.html"))
 
     def test_bad_input(self) -> None:
@@ -291,7 +281,7 @@ class Files(AnalysisTest):
                                ("--interval 5us", "needs --series or --report"),
                                ("--report no/r.html", "--report"),
                                ("--timeline a --series a", "the same file")]:
-            self.assertIn(message, self.rnicsim("perftest write_lat " + flags, status=2).stderr)
+            self.assertIn(message, self.command("perftest write_lat " + flags, status=2).stderr)
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_a_full_disk_spares_the_earlier_file(self) -> None:
@@ -300,11 +290,10 @@ class Files(AnalysisTest):
 
         for flag in EVERYTHING.split()[::2]:
             (self.folder / "out").write_text("earlier")
-            done = self.rnicsim(f"perftest write_lat -n 50 {flag} out", status=2, preexec_fn=limit)
+            done = self.command(f"perftest write_lat -n 50 {flag} out", status=2, preexec_fn=limit)
             self.assertIn("cannot write 'out'", done.stderr)
             self.assertEqual([path.read_text() for path in self.folder.iterdir()], ["earlier"])
 
 
 if __name__ == "__main__":
-    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()

@@ -19,6 +19,8 @@ endif()
 
 find_program(RNICSIM_VERILATOR verilator)
 if(RNICSIM_TESTS AND RNICSIM_VERILATOR)
-  add_test(NAME cosim COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/cosim_test.py"
-                              $<TARGET_FILE:rnicsim>)
+  foreach(name cosim bindings)
+    add_test(NAME ${name} COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py"
+                                  $<TARGET_FILE:rnicsim>)
+  endforeach()
 endif()

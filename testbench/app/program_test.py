@@ -9,13 +9,13 @@ import signal
 import struct
 import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
 
-PROGRAM = ""
-TIMEOUT_S = 300
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from program_rig import TIMEOUT_S, ProgramTest  # noqa: E402
+
 SHORT = ["perftest", "write_bw", "-s", "4096", "-n", "20"]
 # The first size ends at once; the second would take hours.
 ENDLESS = "[[flow]]\ntest = 'write_bw'\nsize = [2, '256M']\niterations = 5000\n"
@@ -32,40 +32,6 @@ def frame_times(path: Path) -> list[int]:
         offset += 16 + length
     assert offset == len(data)
     return times
-
-
-class ProgramTest(unittest.TestCase):
-    def setUp(self) -> None:
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-
-    def rnicsim(self, *args: str, status: int = 0,
-                **options: Any) -> "subprocess.CompletedProcess[str]":
-        options.setdefault("stdout", subprocess.PIPE)
-        done = subprocess.run([PROGRAM, *args], cwd=self.folder, stderr=subprocess.PIPE, text=True,
-                              timeout=TIMEOUT_S, check=False, **options)
-        self.assertEqual(done.returncode, status, f"{args}: {done.stderr}")
-        return done
-
-    def result(self, *args: str, status: int = 0) -> Any:
-        """What a command writes as JSON. A simulation runs with the live checker."""
-        live = [] if args[0] == "check" else ["--set", "sim.check=true"]
-        return json.loads(self.rnicsim(*args, *live, "--json", "-", status=status).stdout)
-
-    def start(self, *args: str, stderr: int) -> "subprocess.Popen[str]":
-        process = subprocess.Popen([PROGRAM, *args], cwd=self.folder, stdout=subprocess.PIPE,
-                                   stderr=stderr, text=True, env={**os.environ, "TERM": "xterm"})
-        self.enterContext(process)
-        self.addCleanup(process.kill)
-        return process
-
-    def write(self, name: str, text: str) -> str:
-        (self.folder / name).write_text(text)
-        return name
-
-    def files(self) -> list[str]:
-        return sorted(path.name for path in self.folder.iterdir())
 
 
 class Usage(ProgramTest):
@@ -273,13 +239,13 @@ class Results(ProgramTest):
 
     def test_check_judges_our_capture(self) -> None:
         self.rnicsim(*SHORT, "--pcap", "w.pcap")
-        verdict = self.result("check", "w.pcap")
+        verdict = self.json_of("check", "w.pcap")
         self.assertEqual(verdict["icrc_ok"], len(frame_times(self.folder / "w.pcap")))
 
         data = bytearray((self.folder / "w.pcap").read_bytes())
         data[24 + 16 + 100] ^= 1  # in the first frame's payload
         (self.folder / "w.pcap").write_bytes(data)
-        verdict = self.result("check", "w.pcap", status=1)
+        verdict = self.json_of("check", "w.pcap", status=1)
         self.assertEqual((verdict["icrc_bad"], verdict["violations"][0]["frame"]), (1, 1))
 
 
@@ -334,5 +300,4 @@ class Trouble(ProgramTest):
 
 
 if __name__ == "__main__":
-    PROGRAM = os.path.abspath(sys.argv.pop(1))
     unittest.main()

@@ -3,14 +3,14 @@
 
 import csv
 import json
-import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
 
-PROGRAM = ""
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from program_rig import ProgramTest, sets  # noqa: E402
+
 SCENARIOS = Path(__file__).resolve().parent.parent / "scenario" / "scenarios"
 # Of 100 Gb/s, in packets of 4,096 bytes with 82 of headers, FCS, preamble and gap.
 PAYLOAD_GBPS = 100 * 4096 / (4096 + 82)
@@ -56,20 +56,7 @@ iterations = 40
 EVERY_KIND_BYTES = 4 * 10 * 8192 + 5 * (10 * 3000 + 2 * 70012 + 50004 + 40960 + 40 * 8704)
 
 
-def sets(*settings: str) -> list[str]:
-    return [word for setting in settings for word in ("--set", setting)]
-
-
-class GroupTest(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
-    def rnicsim(self, *args: str, status: int = 0) -> "subprocess.CompletedProcess[str]":
-        done = subprocess.run([PROGRAM, *args], cwd=self.folder, capture_output=True, text=True,
-                              timeout=300, check=False)
-        self.assertEqual(done.returncode, status, f"{args}: {done.stderr}")
-        return done
-
+class GroupTest(ProgramTest):
     def scenario(self, hosts: int, flows: str) -> str:
         """The flows start at line 4."""
         (self.folder / "s.toml").write_text(
@@ -77,7 +64,7 @@ class GroupTest(unittest.TestCase):
         return "s.toml"
 
     def run_json(self, scenario: str, *settings: str) -> Any:
-        return json.loads(self.rnicsim("run", scenario, *sets(*settings), "--json", "-").stdout)
+        return self.json_of("run", scenario, *sets(*settings))
 
     def one(self, hosts: int, test: str, /, *settings: str, **keys: object) -> Any:
         lines = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
@@ -332,5 +319,4 @@ class Bundled(GroupTest):
 
 
 if __name__ == "__main__":
-    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()

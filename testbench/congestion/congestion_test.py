@@ -6,12 +6,13 @@ import shutil
 import struct
 import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
 
-PROGRAM = ""
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from program_rig import ProgramTest, sets  # noqa: E402
+
 HERE = Path(__file__).resolve().parent
 WRITES = ["perftest", "write_bw", "-s", "65536", "-n", "100"]
 WIRE_BYTES = 4096 + 82
@@ -26,10 +27,6 @@ RNIC_CC_ALGORITHM(RNIC_CC_WANTS_SENDS | RNIC_CC_WANTS_ACKS | RNIC_CC_WANTS_CNPS,
 """
 
 
-def sets(*settings: str) -> list[str]:
-    return [word for setting in settings for word in ("--set", setting)]
-
-
 def frames(path: Path) -> list[bytes]:
     data, offset, found = path.read_bytes(), 24, []
     while offset < len(data):
@@ -39,26 +36,13 @@ def frames(path: Path) -> list[bytes]:
     return found
 
 
-class CongestionTest(unittest.TestCase):
+class CongestionTest(ProgramTest):
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.environment = {**os.environ, "RNICSIM_CACHE": str(self.folder / "cache")}
-
-    def rnicsim(self, *args: str, status: int = 0) -> "subprocess.CompletedProcess[str]":
-        done = subprocess.run([PROGRAM, *args], cwd=self.folder, capture_output=True, text=True,
-                              env=self.environment, timeout=300, check=False)
-        self.assertEqual(done.returncode, status, f"{args}: {done.stderr}")
-        return done
-
-    def result(self, *args: str) -> Any:
-        return json.loads(self.rnicsim(*args, *sets("sim.check=true"), "--json", "-").stdout)
+        super().setUp()
+        self.environment["RNICSIM_CACHE"] = str(self.folder / "cache")
 
     def gbps(self, *settings: str) -> float:
         return float(self.result(*WRITES, *sets(*settings))["results"][0]["gbps"])
-
-    def write(self, name: str, text: str) -> str:
-        (self.folder / name).write_bytes(text.encode())
-        return name
 
 
 class OwnAlgorithm(CongestionTest):
@@ -206,5 +190,4 @@ class Rtl(CongestionTest):
 
 
 if __name__ == "__main__":
-    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()

@@ -3,36 +3,33 @@
 Usage: scenarios_test.py RNICSIM [unittest flags]
 """
 
-import json
-import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from program_rig import ProgramTest, sets  # noqa: E402
 
 SCENARIOS = Path(__file__).resolve().parent.parent / "scenario" / "scenarios"
 FRAME_US = (4096 + 82) * 8 / 100_000  # a full frame at 100 Gb/s, with preamble and gap
 PAYLOAD_GBPS = 100 * 4096 / (4096 + 82)
 
 
-def run(scenario, *settings):
-    """The results by flow, and the counters."""
-    flags = [f"--set={setting}" for setting in settings]
-    done = subprocess.run([PROGRAM, "run", scenario, *flags, "--json", "-"], text=True,
-                          capture_output=True, timeout=300, check=False)
-    assert done.returncode == 0, done.stderr
-    document = json.loads(done.stdout)
-    return {result["flow"]: result for result in document["results"]}, document["counters"]
+class Scenarios(ProgramTest):
+    def play(self, scenario, *settings):
+        """The results by flow, and the counters."""
+        document = self.json_of("run", scenario, *sets(*settings))
+        return {result["flow"]: result for result in document["results"]}, document["counters"]
 
-
-class Scenarios(unittest.TestCase):
     def test_incast(self):
-        _, with_pfc = run("incast", "nic.cc=none")
+        _, with_pfc = self.play("incast", "nic.cc=none")
         self.assertEqual(with_pfc["fabric.drops"], 0)
-        self.assertGreater(run("incast", "nic.cc=none", "switch.pfc=false", "switch.ecn=false",
-                               "switch.queue_bytes=7MiB")[1]["fabric.drops"], 0)
+        _, without_pfc = self.play("incast", "nic.cc=none", "switch.pfc=false", "switch.ecn=false",
+                                   "switch.queue_bytes=7MiB")
+        self.assertGreater(without_pfc["fabric.drops"], 0)
 
-        flows, with_dcqcn = run("incast")
+        flows, with_dcqcn = self.play("incast")
         self.assertEqual(with_dcqcn["fabric.drops"], 0)
         self.assertGreater(with_dcqcn["fabric.pause_frames"], 0)
         self.assertLessEqual(10 * with_dcqcn["fabric.pause_frames"],
@@ -45,17 +42,17 @@ class Scenarios(unittest.TestCase):
 
     def test_victim_flow(self):
         # Paused with the three others, it gets what each of them gets: a third of their port.
-        paused, counters = run("victim-flow")
+        paused, counters = self.play("victim-flow")
         self.assertAlmostEqual(paused["victim"]["gbps"], PAYLOAD_GBPS / 3, delta=5)
         self.assertEqual(counters["fabric.drops"], 0)
 
-        freed, _ = run("victim-flow", "nic.cc=dcqcn")
+        freed, _ = self.play("victim-flow", "nic.cc=dcqcn")
         victim = freed.pop("victim")
         self.assertGreater(victim["gbps"], 0.95 * PAYLOAD_GBPS)
         self.assertTrue(all(flow["end_us"] > victim["end_us"] for flow in freed.values()))
 
     def test_trading(self):
-        flows, _ = run("trading")
+        flows, _ = self.play("trading")
         load = flows["load"]
         self.assertGreater(load["gbps"], 0.99 * PAYLOAD_GBPS)
         for name, mpps in [("10k", 0.01), ("500k", 0.5)]:
@@ -73,12 +70,11 @@ class Scenarios(unittest.TestCase):
         with tempfile.NamedTemporaryFile("w", suffix=".toml") as scenario:
             scenario.write((SCENARIOS / "trading.toml").read_text().replace("priority = 5", ""))
             scenario.flush()
-            flows, _ = run(scenario.name)
+            flows, _ = self.play(scenario.name)
         queued_us = 2 * 256 * 1024 * 8 / 100_000  # what two ports hold before they are paused
         self.assertAlmostEqual(flows["10k loaded"]["latency_us"]["p50"],
                                flows["10k"]["latency_us"]["p50"] + queued_us, delta=5)
 
 
 if __name__ == "__main__":
-    PROGRAM = sys.argv.pop(1)
     unittest.main()

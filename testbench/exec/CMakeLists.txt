@@ -8,7 +8,6 @@ if(RNICSIM_TESTS AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   rnicsim_warnings(exec_guest)
   foreach(test processes perftest)
     add_test(NAME exec_${test} COMMAND Python3::Interpreter -B
-             "${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.py")
-    set_tests_properties(exec_${test} PROPERTIES ENVIRONMENT "RNICSIM=$<TARGET_FILE:rnicsim>")
+             "${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.py" $<TARGET_FILE:rnicsim>)
   endforeach()
 endif()

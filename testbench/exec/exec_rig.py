@@ -1,18 +1,15 @@
-"""What the tests of `rnicsim exec` share. The environment names the program in RNICSIM."""
+"""What the tests of `rnicsim exec` share."""
 
 import json
-import os
-import subprocess
 import sys
-import tempfile
-import unittest
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Sequence
 
-PROGRAM = os.environ["RNICSIM"]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from program_rig import PROGRAM, ProgramTest  # noqa: E402
+
 GUEST = str(Path(PROGRAM).parent / "tests" / "exec_guest")
-TIMEOUT_S = 300
 
 
 def python(source: str) -> list[str]:
@@ -37,18 +34,7 @@ class Run:
         return {name: float(value) for name, value in map(str.split, self.lines(host))}
 
 
-class ExecTest(unittest.TestCase):
-    def setUp(self) -> None:
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-
-    def call(self, words: Sequence[str], status: int = 0) -> "subprocess.CompletedProcess[str]":
-        done = subprocess.run(words, cwd=self.folder, capture_output=True, text=True,
-                              timeout=TIMEOUT_S, check=False)
-        self.assertEqual(done.returncode, status, f"{words}: {done.stderr[-4000:]}")
-        return done
-
+class ExecTest(ProgramTest):
     def exec(self, *programs: Sequence[str], flags: Sequence[str] = (), status: int = 0,
              reproducible: bool = True) -> Run:
         """With the live checker."""

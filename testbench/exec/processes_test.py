@@ -8,7 +8,7 @@ import time
 import unittest
 from pathlib import Path
 
-from exec_rig import GUEST, PROGRAM, TIMEOUT_S, ExecTest, command, python
+from exec_rig import GUEST, PROGRAM, ExecTest, command, python
 
 TIMED = """
 import contextlib, time
@@ -270,9 +270,9 @@ class Endings(ExecTest):
                 labelled = (line.split()[1] for line in process.stdout or [] if line[0] == "[")
                 pids = [next(labelled), next(labelled)]
                 process.send_signal(number)
-                self.assertEqual(process.wait(TIMEOUT_S), status)
+                self.assertEqual(process.wait(self.timeout_s), status)
             # After SIGKILL they have to notice for themselves.
-            limit = time.monotonic() + (TIMEOUT_S if number == signal.SIGKILL else 0)
+            limit = time.monotonic() + (self.timeout_s if number == signal.SIGKILL else 0)
             while any(map(is_alive, pids)) and time.monotonic() < limit:
                 time.sleep(0.1)
             self.assertFalse(any(map(is_alive, pids)))
@@ -287,7 +287,7 @@ class Endings(ExecTest):
                 labelled = (line.split()[1] for line in process.stdout or [] if line[0] == "[")
                 pid, _ = next(labelled), next(labelled)
                 os.kill(int(pid), signal.SIGKILL)
-                self.assertEqual(process.wait(TIMEOUT_S), 137)
+                self.assertEqual(process.wait(self.timeout_s), 137)
             finally:
                 process.kill()
 

@@ -1,10 +1,12 @@
 """Firmware that sets the hardware up, leaves a step out, or runs congestion control."""
 
 import re
+import unittest
 from pathlib import Path
 from typing import Any
 
-from harness import SHORT, FirmwareTest, main
+from harness import SHORT, FirmwareTest
+from program_rig import sets  # which harness has put on the path
 
 SOURCE = Path(__file__).resolve().parents[2]
 WRITES = ["perftest", "write_bw", "-s", "65536", "-n", "100"]
@@ -75,14 +77,11 @@ SLOW_RECEIVER = ["nic.receive.packet_cycles=400", "nic.receive.packets=2", "nic.
                  "nic.mac.xoff_bytes=2048"]
 
 
-def sets(*settings: str) -> list[str]:
-    return [word for setting in settings for word in ("--set", setting)]
-
-
 class Steps(FirmwareTest):
     image = ""
 
     def setUp(self) -> None:
+        super().setUp()
         Steps.image = Steps.image or self.compile(BY_STEPS, with_reference=True)
 
     def failure(self, *settings: str) -> str:
@@ -197,4 +196,4 @@ class Congestion(FirmwareTest):
 
 
 if __name__ == "__main__":
-    main()
+    unittest.main()

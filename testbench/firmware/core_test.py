@@ -3,6 +3,7 @@
 import random
 import re
 import subprocess
+import unittest
 from collections import Counter
 
 import harness
@@ -264,7 +265,7 @@ class ImageTest(CoreTest):
                 at = rng.choice([rng.randrange(180), -rng.randrange(1, 900), -rng.randrange(9000)])
                 damaged[at] = rng.randrange(256)
             (self.folder / "bad.elf").write_bytes(damaged)
-            done = subprocess.run([self.program, *SHORT, "--firmware", "bad.elf", "--set",
+            done = subprocess.run([harness.PROGRAM, *SHORT, "--firmware", "bad.elf", "--set",
                                    "sim.watchdog_us=200"], cwd=self.folder, capture_output=True,
                                   timeout=harness.TIMEOUT_S, check=False)
             self.assertIn(done.returncode, (1, 2), done.stderr)
@@ -314,11 +315,11 @@ class ReferenceTest(CoreTest):
 
     def test_the_kit_builds_and_a_scenario_or_a_sweep_chooses_the_firmware(self) -> None:
         self.require("make")
-        self.call(self.program, "firmware-kit", "mine")
+        self.tool(harness.PROGRAM, "firmware-kit", "mine")
         self.write("mine/main.c", self.read("main.c").replace("reference firmware", "my own"))
-        self.assertIn("Kept mine/main.c", self.call(self.program, "firmware-kit", "mine"))
-        self.call("make", "-C", "mine")
-        self.call("riscv64-unknown-elf-strip", "mine/firmware.elf")
+        self.assertIn("Kept mine/main.c", self.tool(harness.PROGRAM, "firmware-kit", "mine"))
+        self.tool("make", "-C", "mine")
+        self.tool("riscv64-unknown-elf-strip", "mine/firmware.elf")
         flow = "[[flow]]\ntest = 'write_bw'\nsize = 64\niterations = 5\n"
         one = self.write("mine/one.toml",
                          flow + "[[hosts]]\nnumbers = [1]\nnic.firmware = 'firmware.elf'\n")
@@ -345,4 +346,4 @@ class ReferenceTest(CoreTest):
 
 
 if __name__ == "__main__":
-    harness.main()
+    unittest.main()

@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import unittest
 from collections.abc import Sequence
 
 import harness
@@ -12,7 +13,7 @@ from harness import SHORT, TIMEOUT_S
 
 
 class GdbTest(harness.FirmwareTest):
-    def start(self, *command: str) -> "subprocess.Popen[str]":
+    def spawn(self, *command: str) -> "subprocess.Popen[str]":
         process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE,
                                    stderr=subprocess.STDOUT, text=True)
         self.enterContext(process)
@@ -28,7 +29,7 @@ class GdbTest(harness.FirmwareTest):
 
     def simulate(self, firmware: str, *flags: str,
                  test: Sequence[str] = SHORT) -> "subprocess.Popen[str]":
-        simulator = self.start(self.program, *test, "--firmware", firmware, "--gdb", "0",
+        simulator = self.spawn(harness.PROGRAM, *test, "--firmware", firmware, "--gdb", "0",
                                "--json", "out.json", *flags)
         self.port = self.read_until(simulator, r"target remote 127\.0\.0\.1:(\d+)")[1]
         return simulator
@@ -37,7 +38,7 @@ class GdbTest(harness.FirmwareTest):
         """It is given no file: the symbols come over the connection."""
         self.require("gdb-multiarch")
         script = ["set debuginfod enabled off", f"target remote 127.0.0.1:{self.port}", *commands]
-        return self.start("gdb-multiarch", "-batch", "-nx", *(f"-ex={line}" for line in script))
+        return self.spawn("gdb-multiarch", "-batch", "-nx", *(f"-ex={line}" for line in script))
 
     def session(self, *commands: str) -> str:
         return self.gdb(*commands).communicate(timeout=TIMEOUT_S)[0]
@@ -151,4 +152,4 @@ class GdbTest(harness.FirmwareTest):
 
 
 if __name__ == "__main__":
-    harness.main()
+    unittest.main()

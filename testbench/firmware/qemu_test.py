@@ -6,6 +6,7 @@ RNICSIM_PROGRAMS sets how many random programs are run.
 import os
 import random
 import re
+import unittest
 
 import harness
 
@@ -101,7 +102,7 @@ class Generator:
 
 class QemuTest(harness.FirmwareTest):
     def qemu_states(self, elf: str) -> list[State]:
-        self.call("qemu-riscv32", "-singlestep", "-d", "cpu,nochain", "-D", "qemu.log", elf)
+        self.tool("qemu-riscv32", "-singlestep", "-d", "cpu,nochain", "-D", "qemu.log", elf)
         dumps = self.read("qemu.log").split(" pc ")[1:]
         return [(int(dump.split()[0], 16),
                  [int(word, 16) for word in re.findall(r"x\d+/\w+ +(\w+)", dump)])
@@ -140,10 +141,10 @@ class QemuTest(harness.FirmwareTest):
         self.assertEqual(set(seen.values()), {*every.split(), *ACCESSES})
         (self.folder / "short").write_bytes(
             b"".join(int(bits, 16).to_bytes(2, "little") for bits in seen if len(bits) == 4))
-        listing = self.call("riscv64-unknown-elf-objdump", "-D", "-b", "binary", "-m", "riscv:rv32",
+        listing = self.tool("riscv64-unknown-elf-objdump", "-D", "-b", "binary", "-m", "riscv:rv32",
                             "-M", "no-aliases", "short")
         self.assertLessEqual(set(COMPRESSED.split()), set(re.findall(r"\tc\.(\w+)", listing)))
 
 
 if __name__ == "__main__":
-    harness.main()
+    unittest.main()

@@ -10,8 +10,8 @@ import unittest
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "app"))
-import program_test  # noqa: E402
+sys.path.insert(0, str(HERE.parent / "tests"))
+from program_rig import PROGRAM, ProgramTest  # noqa: E402
 
 SHIPPED = "usr/share/doc/rdma-core/tests"
 VENDORS = re.compile("mlx5|efa|cuda")
@@ -23,7 +23,7 @@ OUTCOME = re.compile(r"^test\w+ \((\S+)\)(?:\n.*)? \.\.\. (ok|skipped|FAIL|ERROR
 
 def shipped_tests():
     """Small images leave /usr/share/doc out, so then the package is unpacked beside the program."""
-    unpacked = Path(program_test.PROGRAM).parent / "pyverbs"
+    unpacked = Path(PROGRAM).parent / "pyverbs"
     for root in [Path("/"), unpacked]:
         if (root / SHIPPED / "run_tests.py").exists():
             return root / SHIPPED
@@ -33,7 +33,7 @@ def shipped_tests():
     return unpacked / SHIPPED
 
 
-class RdmaCore(program_test.ProgramTest):
+class RdmaCore(ProgramTest):
     def test_none_fails_and_only_missing_features_are_skipped(self):
         tests = shutil.copytree(shipped_tests(), self.folder / "tests")
         for packed in tests.glob("*.gz"):
@@ -63,5 +63,4 @@ class RdmaCore(program_test.ProgramTest):
 
 
 if __name__ == "__main__":
-    program_test.PROGRAM = os.path.abspath(sys.argv.pop(1))
     unittest.main()

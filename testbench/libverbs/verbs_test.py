@@ -1,7 +1,6 @@
 """docs/verbs.md, held against the product. Usage: verbs_test.py RNICSIM [unittest flags]"""
 
 import json
-import os
 import re
 import shlex
 import subprocess
@@ -10,8 +9,8 @@ import unittest
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "app"))
-import program_test  # noqa: E402
+sys.path.insert(0, str(HERE.parent / "tests"))
+from program_rig import PROGRAM, TIMEOUT_S, ProgramTest  # noqa: E402
 
 PAGE = (HERE.parents[1] / "docs" / "verbs.md").read_text()
 HEADERS = ["infiniband/verbs.h", "rdma/rdma_cma.h", "rdma/rdma_verbs.h"]
@@ -67,10 +66,10 @@ def inline_functions():
 
 
 def beside_program(name):
-    return str(Path(program_test.PROGRAM).parent / name)
+    return str(Path(PROGRAM).parent / name)
 
 
-class Functions(program_test.ProgramTest):
+class Functions(ProgramTest):
     def test_the_page_lists_each_public_function_once(self):
         names = [name for names, _ in rows("Functions") for name in re.findall(r"`(\w+)`", names)]
         self.assertCountEqual(names, real_exports() | inline_functions())
@@ -88,7 +87,7 @@ class Functions(program_test.ProgramTest):
             self.assertEqual(set(re.findall(rf"\b{state} (\w+)$", out, re.M)), listed(state))
 
 
-class Programs(program_test.ProgramTest):
+class Programs(ProgramTest):
     def exec(self, command, *flags, status=0):
         done = self.rnicsim("exec", *flags, "--", *shlex.split(command), status=status)
         return done.stdout + done.stderr
@@ -98,9 +97,9 @@ class Programs(program_test.ProgramTest):
         for quoted, state in rows("Programs"):
             command = quoted.strip("`")
             with self.subTest(command):
-                done = subprocess.run([program_test.PROGRAM, "exec", *shlex.split(command)],
+                done = subprocess.run([PROGRAM, "exec", *shlex.split(command)],
                                       stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                                      timeout=program_test.TIMEOUT_S, check=False)
+                                      timeout=TIMEOUT_S, check=False)
                 self.assertEqual(done.returncode == 0, state == "works", done.stdout)
                 name = f" {command}".split(" -- ")[1]
                 proof = next(text for start, text in PROOFS.items() if name.startswith(start))
@@ -138,5 +137,4 @@ class Programs(program_test.ProgramTest):
 
 
 if __name__ == "__main__":
-    program_test.PROGRAM = os.path.abspath(sys.argv.pop(1))
     unittest.main()

@@ -11,8 +11,8 @@ import unittest
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "app"))
-import program_test  # noqa: E402
+sys.path.insert(0, str(HERE.parent / "tests"))
+from program_rig import PROGRAM, ProgramTest  # noqa: E402
 
 BASE = """
 [settings]
@@ -28,15 +28,12 @@ qps = 128
 GRID = "seeds = 2\n" + BASE + "[grid]\nqps = [16, 128]\nnic.qp_cache.entries = '16..256 x4'\n"
 
 
-class SweepTest(program_test.ProgramTest):
+class SweepTest(ProgramTest):
     def sweep(self, *args, status=0):
-        return json.loads(self.rnicsim("sweep", *args, "--json", "-", status=status).stdout)
-
-    def text(self, name):
-        return (self.folder / name).read_text()
+        return self.json_of("sweep", *args, status=status)
 
     def table(self, name):
-        return list(csv.DictReader(self.text(name).splitlines()))
+        return list(csv.DictReader(self.read(name).splitlines()))
 
     def stored(self, folder):
         return [run for run in (self.folder / folder).glob("runs/*.json") if len(run.stem) == 16]
@@ -77,7 +74,7 @@ class Sweeps(SweepTest):
                      "--json", "a.json")
         for again, first in {"a.csv": "results.csv", "a.html": "report.html",
                              "a.json": "results.json"}.items():
-            self.assertEqual(self.text(again), self.text("grid.sweep/" + first))
+            self.assertEqual(self.read(again), self.read("grid.sweep/" + first))
 
     def test_a_killed_sweep_resumes_and_equals_an_unbroken_one(self):
         self.write("grid.toml", GRID)
@@ -96,7 +93,7 @@ class Sweeps(SweepTest):
                                                          sign.name).stderr)
             self.assertEqual(kept, {run: run.stat().st_mtime_ns for run in kept})
             for name in ("results.csv", "results.json"):
-                self.assertEqual(self.text(f"{sign.name}/{name}"), self.text(f"whole/{name}"))
+                self.assertEqual(self.read(f"{sign.name}/{name}"), self.read(f"whole/{name}"))
 
     def test_stored_runs_serve_a_wider_grid_but_not_another_scenario(self):
         self.sweep(self.write("s.toml", "seeds = 1\n" + BASE), "--vary", "qps=1,2")
@@ -143,7 +140,7 @@ class Sweeps(SweepTest):
         arguments = ["sweep", self.write("it's $a grid.toml", GRID), "--seeds", "1", "--set",
                      "qps=128", "--out"]
         self.rnicsim(*arguments, "local")
-        done = subprocess.run([HERE.parents[1] / "scripts/with-slurm", program_test.PROGRAM,
+        done = subprocess.run([HERE.parents[1] / "scripts/with-slurm", PROGRAM,
                                *arguments, "far %j", "--slurm"], cwd=self.folder,
                               capture_output=True, text=True, timeout=300)
         if done.returncode == 77:
@@ -151,7 +148,7 @@ class Sweeps(SweepTest):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.assertEqual(len(list((self.folder / "far %j/slurm").glob("*.log"))), 3)
         for name in ("results.csv", "results.json"):
-            self.assertEqual(self.text(f"far %j/{name}"), self.text(f"local/{name}"))
+            self.assertEqual(self.read(f"far %j/{name}"), self.read(f"local/{name}"))
 
     def test_a_failed_point_loses_nothing_else(self):
         result = self.sweep(self.write("s.toml", "seeds = 1\n" + BASE), "--set", "qps=2",
@@ -266,5 +263,4 @@ class Traffic(SweepTest):
 
 
 if __name__ == "__main__":
-    program_test.PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()

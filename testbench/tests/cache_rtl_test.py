@@ -5,13 +5,11 @@ Usage: cache_rtl_test.py RNICSIM [unittest flags]
 
 import json
 import shutil
-import subprocess
-import sys
-import tempfile
 import unittest
 from pathlib import Path
 
-PROGRAM = ""
+from program_rig import ProgramTest
+
 EXAMPLE = Path(__file__).resolve().parents[2] / "rtl-bridge" / "examples" / "simple_cache"
 
 # Far more QPs than lines, with loss, marks and pauses.
@@ -40,20 +38,10 @@ ODD = settings(entries=6, ways=2, policy="fifo", blocking="true", per_line=2, pr
                hit_cycles=5, misses=3)
 
 
-class CacheRtl(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
-
-    def rnicsim(self, *words: str, status: int = 0) -> str:
-        done = subprocess.run([PROGRAM, *words], cwd=self.folder, text=True, check=False,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        self.assertEqual(done.returncode, status, done.stdout)
-        return done.stdout
-
+class CacheRtl(ProgramTest):
     def thrash(self, *flags: str) -> tuple[str, dict[str, int]]:
         (self.folder / "thrash.toml").write_text(THRASH)
-        self.rnicsim("run", "thrash.toml", "--json", "result.json", *flags)
+        self.printed("run", "thrash.toml", "--json", "result.json", *flags)
         result = json.loads((self.folder / "result.json").read_text())
         return result["sim"]["digest"], result["counters"]
 
@@ -71,23 +59,22 @@ class CacheRtl(unittest.TestCase):
     def test_each_block_passes_alone(self) -> None:
         for block in ["wqe_fetcher"], ["qp_cache", *TINY], ["qp_cache", *ODD]:
             for comparison in "exact", "in-order":
-                self.rnicsim("cosim", *block, "--seeds", "1", "--compare", comparison)
+                self.printed("cosim", *block, "--seeds", "1", "--compare", comparison)
 
     def test_what_the_rtl_lacks_is_refused_by_name(self) -> None:
         for key, value in [("policy", "rrip"), ("ways", 0), ("per_line", 4), ("hit_cycles", 1)]:
-            said = self.rnicsim("run", "demo", "--rtl", "qp_cache", *settings(**{key: value}),
+            said = self.printed("run", "demo", "--rtl", "qp_cache", *settings(**{key: value}),
                                 status=2)
             self.assertIn(f"nic.qp_cache.{key}", said)
 
     def test_another_cache_passes_and_its_fault_is_found(self) -> None:
         shutil.copytree(EXAMPLE, self.folder, dirs_exist_ok=True)
         command = ["cosim", "simple_cache.toml", "--seeds", "1", *settings(entries=16, ways=1)]
-        self.rnicsim(*command)
+        self.printed(*command)
         with (self.folder / "simple_cache.toml").open("a") as binding:
             binding.write("[parameters]\nFORGET_DIRTY = 1\n")
-        self.assertIn("the latest value of line", self.rnicsim(*command, status=1))
+        self.assertIn("the latest value of line", self.printed(*command, status=1))
 
 
 if __name__ == "__main__":
-    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()

@@ -7,13 +7,11 @@ import json
 import os
 import random
 import subprocess
-import sys
-import tempfile
 import unittest
-from pathlib import Path
 from typing import Any
 
-PROGRAM = ""
+from program_rig import PROGRAM, TIMEOUT_S, ProgramTest
+
 Keys = dict[str, Any]
 
 # 800 us of traffic at 100 Gb/s.
@@ -35,21 +33,14 @@ def fault(action: str, host: int = 0, start: str = "50us", **keys: Any) -> Keys:
     return {"action": action, "host": host, "start": start, **keys}
 
 
-class FaultTest(unittest.TestCase):
+class FaultTest(ProgramTest):
     flags: list[str] = []
+    console = ""
 
-    def setUp(self) -> None:
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-        self.console = ""
-
-    def rnicsim(self, *args: str, status: int = 0) -> Any:
-        done = subprocess.run([PROGRAM, "run", *args, *self.flags, "--set", "sim.check=true",
-                               "--json", "-"], cwd=self.folder, capture_output=True, text=True,
-                              timeout=600, check=False)
+    def report(self, *args: str, status: int = 0) -> Any:
+        done = self.rnicsim("run", *args, *self.flags, "--set", "sim.check=true", "--json", "-",
+                            status=status)
         self.console = done.stderr
-        self.assertEqual(done.returncode, status, done.stderr)
         return json.loads(done.stdout or "null")
 
     def simulate(self, flows: list[Keys], faults: list[Keys], *args: str,
@@ -57,7 +48,7 @@ class FaultTest(unittest.TestCase):
         parts = [table("[[flow]]", one) for one in flows]
         parts += [table("[[fault]]", one) for one in faults]
         (self.folder / "s.toml").write_text("".join([*parts, table("[settings]", settings or {})]))
-        return self.rnicsim("s.toml", *args, status=status)
+        return self.report("s.toml", *args, status=status)
 
     def strike(self, one: Keys, *, resets: int, rebuilds: int, flow: Keys = WRITES,
                settings: Keys | None = None) -> tuple[Any, Any]:
@@ -163,7 +154,7 @@ class EachFault(FaultTest):
                 self.assertEqual(counters["pcie.memory_port.refused_writes"], 0)
 
     def test_the_bundled_scenario(self) -> None:
-        faults = self.rnicsim("faults")["faults"]
+        faults = self.report("faults")["faults"]
         self.assertEqual([(one["rebuilds"], one["reset"]) for one in faults],
                          [(0, False), *[(1, False)] * 3, (0, False), *[(1, True)] * 3])
         self.assertTrue(all(one["detected_by"] for one in faults))
@@ -177,7 +168,7 @@ class EachFaultOnTheCore(EachFault):
 
     def setUp(self) -> None:
         boot = subprocess.run([PROGRAM, "perftest", "send_lat", "-n", "1", *self.flags],
-                              capture_output=True, timeout=600, check=False)
+                              capture_output=True, timeout=TIMEOUT_S, check=False)
         if boot.returncode == 2:
             self.skipTest("the reference firmware is not built")
         super().setUp()
@@ -322,5 +313,4 @@ class WithRtl(FaultTest):
 
 
 if __name__ == "__main__":
-    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()

@@ -7,8 +7,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
-import tempfile
 import unittest
 from pathlib import Path
 
@@ -17,7 +15,8 @@ from scapy.layers.inet import IP
 from scapy.layers.l2 import Ether
 from scapy.utils import rdpcap
 
-PROGRAM = ""
+from program_rig import PROGRAM, ProgramTest
+
 RTL = Path(__file__).resolve().parents[2] / "rtl-bridge" / "rtl"
 
 # Every opcode that these flows can make, with each amount of padding, and CNPs and pause frames.
@@ -57,11 +56,9 @@ def tshark(capture, *fields, where="frame"):
     return [line.split("\t") for line in run(*command).stdout.splitlines()]
 
 
-class JudgesTest(unittest.TestCase):
+class JudgesTest(ProgramTest):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
+        super().setUp()
         (self.folder / "all.toml").write_text(SCENARIO)
 
     def capture(self, name, *flags, status=0):
@@ -125,5 +122,4 @@ class JudgesTest(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    PROGRAM = sys.argv.pop(1)
     unittest.main()

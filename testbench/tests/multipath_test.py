@@ -5,15 +5,11 @@ Usage: multipath_test.py RNICSIM [unittest flags]
 
 import json
 import os
-import shutil
-import subprocess
-import sys
-import tempfile
 import unittest
-from pathlib import Path
 from typing import Any
 
-PROGRAM = ""
+from program_rig import ProgramTest, sets
+
 
 # Every kind of flow and of verifier, on a link with every kind of fault.
 FAULTY = """
@@ -49,23 +45,13 @@ def fabric(settings: str, pairs: list[tuple[int, int]], keys: str) -> str:
         for client, server in pairs)
 
 
-class Multipath(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
-
-    def rnicsim(self, *words: str, status: int = 0) -> str:
-        done = subprocess.run([PROGRAM, *words], cwd=self.folder, text=True, check=False,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        self.assertEqual(done.returncode, status, done.stdout)
-        return done.stdout
-
+class Multipath(ProgramTest):
     def simulate(self, scenario: str, *settings: str, flags: tuple[str, ...] = ()) -> Any:
         if "\n" in scenario:
             (self.folder / "scenario.toml").write_text(scenario)
             scenario = "scenario.toml"
-        sets = [word for setting in ("sim.check=true", *settings) for word in ("--set", setting)]
-        self.rnicsim("run", scenario, "--json", "result.json", *sets, *flags)
+        self.printed("run", scenario, "--json", "result.json", *sets("sim.check=true", *settings),
+                     *flags)
         return json.loads((self.folder / "result.json").read_text())
 
     def test_lossy_follows_the_hand_calculation(self) -> None:
@@ -92,8 +78,8 @@ class Multipath(unittest.TestCase):
         result = self.simulate(FAULTY, flags=("--pcap", "run.pcap"))
         for nic in ["nic0", "nic1"]:
             self.assertGreater(result["counters"][f"{nic}.receive.placed_out_of_order"], 100)
-        self.rnicsim("check", "run.pcap")
-        self.rnicsim("check", "run.pcap", "--strict")
+        self.printed("check", "run.pcap")
+        self.printed("check", "run.pcap", "--strict")
         for setting in ["sim.shuffle=5", "sim.beat_by_beat=true"]:
             self.assertEqual(self.simulate(FAULTY, setting)["sim"]["digest"],
                              result["sim"]["digest"])
@@ -139,9 +125,9 @@ class Multipath(unittest.TestCase):
 
     def test_a_sprayed_read_that_is_resumed_is_no_new_connection(self) -> None:
         # Each READ takes 64 PSNs, so only a resumed one shows that the port varies.
-        self.rnicsim("perftest", "read_bw", "-n", "5", "-s", "256K", "--set", "nic.spray_paths=64",
+        self.printed("perftest", "read_bw", "-n", "5", "-s", "256K", "--set", "nic.spray_paths=64",
                      "--set", "link.loss=0.03", "--set", "sim.check=true", "--pcap", "run.pcap")
-        self.assertNotIn("new-connection", self.rnicsim("check", "run.pcap", "--strict"))
+        self.assertNotIn("new-connection", self.printed("check", "run.pcap", "--strict"))
 
     def test_an_incast_that_is_trimmed_needs_no_timeout_under_any_congestion_control(self) -> None:
         scenario = fabric("fabric.hosts = 5\nswitch.pfc = false\nswitch.trim = true\n"
@@ -171,10 +157,9 @@ class Multipath(unittest.TestCase):
     def test_hosts_that_disagree_are_refused(self) -> None:
         (self.folder / "mixed.toml").write_text(
             "[[hosts]]\nnumbers = 1\nnic.recovery = 'selective'\n[[flow]]\ntest = 'write_bw'\n")
-        self.assertRegex(self.rnicsim("run", "mixed.toml", status=2),
+        self.assertRegex(self.printed("run", "mixed.toml", status=2),
                          r"mixed.toml:\d.*host0 and host1 .*nic.recovery")
 
 
 if __name__ == "__main__":
-    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()

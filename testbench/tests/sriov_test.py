@@ -5,14 +5,11 @@ Usage: sriov_test.py RNICSIM [unittest flags]
 
 import json
 import os
-import subprocess
-import sys
-import tempfile
 import unittest
-from pathlib import Path
 from typing import Any
 
-PROGRAM = ""
+from program_rig import ProgramTest
+
 
 # Preamble and gap, Ethernet with its FCS, IPv4, UDP, BTH and ICRC.
 OVERHEAD = 20 + 18 + 20 + 8 + 12 + 4
@@ -40,29 +37,22 @@ MIXED = ('[settings]\npcie.vfs = 64\nhost.cores = 4\nhost.vf_gbps = "3, none, 7"
          + every_kind([(0, 1, 1, 64), (0, 1, 0, 2), (1, 0, 1, 2), (0, 2, 1, 0)]))
 
 
-class Sriov(unittest.TestCase):
-    def rnicsim(self, *words: str, scenario: str = "", status: int = 0) -> Any:
-        """The JSON of a good run, or the message of a bad one."""
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "case.toml").write_text(scenario)
-            done = subprocess.run([PROGRAM, *words, "--json", "-"], cwd=folder, text=True,
-                                  check=False, capture_output=True)
-        self.assertEqual(done.returncode, status, done.stderr)
-        return json.loads(done.stdout) if status == 0 else done.stderr
-
+class Sriov(ProgramTest):
     def run_case(self, scenario: str, *flags: str, status: int = 0) -> Any:
-        return self.rnicsim("run", "case.toml", "--set", "sim.check=true", *flags,
-                            scenario=scenario, status=status)
+        """The JSON of a good run, or the message of a bad one."""
+        done = self.rnicsim("run", self.write("case.toml", scenario), "--set", "sim.check=true",
+                            *flags, "--json", "-", status=status)
+        return json.loads(done.stdout) if status == 0 else done.stderr
 
     def assert_near(self, value: float, expected: float, within: float = 0.01) -> None:
         self.assertAlmostEqual(value, expected, delta=expected * within)
 
     def test_the_bundled_scenario_shares_the_link_by_the_limits(self) -> None:
-        greedy, paying, free = (one["gbps"] for one in self.rnicsim("run", "sriov")["results"])
+        greedy, paying, free = (one["gbps"] for one in self.json_of("run", "sriov")["results"])
         self.assert_near(greedy, 10 * WRITE_SHARE)
         self.assert_near(paying, 25 * WRITE_SHARE)
         self.assert_near(free, 65 * WRITE_SHARE, 0.03)
-        unlimited = self.rnicsim("run", "sriov", "--set", "host.vf_gbps=none")
+        unlimited = self.json_of("run", "sriov", "--set", "host.vf_gbps=none")
         self.assertGreater(unlimited["results"][0]["gbps"], 70)
 
     def test_a_limit_holds_for_any_size_and_number_of_qps(self) -> None:
@@ -72,7 +62,7 @@ class Sriov(unittest.TestCase):
                 (33.3, "write_bw -q 50 -n 6", WRITE_SHARE), (20, "read_bw -q 3 -n 60", read_share),
                 (1, "write_bw -s 64 -q 8 -n 1000", 64 / (64 + OVERHEAD + RETH))]:
             with self.subTest(words):
-                result = self.rnicsim("perftest", *words.split(), "--function", "1", "--set",
+                result = self.json_of("perftest", *words.split(), "--function", "1", "--set",
                                       "pcie.vfs=1", "--set", f"host.vf_gbps={gbps}", "--set",
                                       f"host.vf_burst_bytes={4096 if gbps < 2 else 32768}")
                 self.assert_near(result["results"][0]["gbps"], gbps * share)
@@ -89,13 +79,13 @@ class Sriov(unittest.TestCase):
         self.assertEqual(counters["nic0.pf.tx_packets"], 0)
 
     def test_a_vf_is_as_fast_as_the_pf(self) -> None:
-        on_pf, on_vf = (self.rnicsim("perftest", "write_lat", "-n", "200", "--function", function,
+        on_pf, on_vf = (self.json_of("perftest", "write_lat", "-n", "200", "--function", function,
                                      "--set", "pcie.vfs=1")["results"][0]["latency_us"]["p50"]
                         for function in "01")
         self.assert_near(on_vf, on_pf)
 
     def test_the_analysis_follows_a_request_on_a_vf(self) -> None:
-        result = self.rnicsim("perftest", "write_bw", "-n", "5", "--function", "1", "--set",
+        result = self.json_of("perftest", "write_bw", "-n", "5", "--function", "1", "--set",
                               "pcie.vfs=1", "--report", "report.html")
         stages = result["analysis"]["periods"][0]["latency"][0]["stages_ps"]
         self.assertGreater(min(stages["wire"], stages["network"], stages["responder"]), 0)
@@ -167,5 +157,4 @@ class Sriov(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    PROGRAM = str(Path(sys.argv.pop(1)).resolve())
     unittest.main()
