@@ -104,6 +104,28 @@ class Usage(ProgramTest):
                 self.assertEqual(done.stdout, "")
         self.assertEqual(self.files(), ["broken.toml", "counter.toml", "good.toml"])
 
+    def test_files_beyond_the_limits_are_refused(self) -> None:
+        key = ".".join(["a"] * 2000)
+        for level in range(8):
+            self.write(f"{level}.f", f"-f {level + 1}.f\n" * 5)
+        self.write("8.f", "+define+A\n")
+        cases = [
+            ("run", "keys.toml", "a = [\n" + f"{{{key} = [\n" * 120 + "]}\n" * 120 + "]\n",
+             "keys.toml:2: nested more than 64 deep"),
+            ("run", "lists.toml", "a = " + "[\n" * 100 + "]\n" * 100,
+             "lists.toml:65: nested more than 64 deep"),
+            ("run", "table.toml", f"[{'a' * 4000}]\nb = 1\n", "is longer than 256 bytes"),
+            ("run", "line.toml", "#" * 5000, "line.toml:1: the line is longer than 4096 bytes"),
+            ("sweep", "deep.json", '{"format":' + "[" * 500_000 + "]" * 500_000 + "}",
+             "deep.json:1: nested more than 64 deep"),
+            ("cosim --init new.toml", "self.f", "-f self.f\n", "nested more than 16 deep"),
+            ("cosim --init new.toml", "many.f", "-f 0.f\n", "more than 100000 words"),
+        ]
+        for command, name, text, message in cases:
+            with self.subTest(name):
+                done = self.rnicsim(*command.split(), self.write(name, text), status=2)
+                self.assertIn(message, done.stderr)
+
     def test_closed_pipe(self) -> None:
         reader, writer = os.pipe()
         os.close(reader)
