@@ -35,10 +35,9 @@ class ProgramTest(unittest.TestCase):
     def call(self, words: Sequence[str], status: int = 0,
              **options: Any) -> "subprocess.CompletedProcess[str]":
         """`options` are those of subprocess.run()."""
-        options = {"cwd": self.folder, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
-                   **options}
-        done = subprocess.run(words, env=self.environment, text=True, timeout=self.timeout_s,
-                              check=False, **options)
+        options = {"cwd": self.folder, "env": self.environment, "stdout": subprocess.PIPE,
+                   "stderr": subprocess.PIPE, **options}
+        done = subprocess.run(words, text=True, timeout=self.timeout_s, check=False, **options)
         said = "".join((text or "")[-4000:] for text in (done.stdout, done.stderr))
         self.assertEqual(done.returncode, status, f"{words}: {said}")
         return done
