@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "model/sim/time.h"
@@ -9,14 +11,15 @@ namespace rnicsim::pcie {
 /// The bus between the link's crossing FIFOs and the core. Headers travel beside the data.
 class Datapath {
  public:
-  explicit Datapath(std::uint32_t width_bytes) : width_bytes_(width_bytes) {}
+  /// `width_bytes` is a power of two.
+  explicit Datapath(std::uint32_t width_bytes) : shift_(std::countr_zero(width_bytes)) {}
 
   [[nodiscard]] sim::Cycle cycles_for(std::uint32_t payload_bytes) const {
-    return payload_bytes <= width_bytes_ ? 1 : sim::ceil_div(payload_bytes, width_bytes_);
+    return ((std::max(payload_bytes, 1U) - 1) >> shift_) + 1;
   }
 
  private:
-  std::uint32_t width_bytes_;
+  unsigned shift_;
 };
 
 }  // namespace rnicsim::pcie

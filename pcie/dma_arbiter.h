@@ -7,6 +7,7 @@
 
 #include "model/sim/block.h"
 #include "model/sim/ring.h"
+#include "pcie/datapath.h"
 #include "pcie/dma_job.h"
 #include "pcie/read_tracker.h"
 
@@ -35,6 +36,11 @@ class DmaArbiter {
   }
   /// Takes one turn, if any channel can, and describes it in a fresh `piece`.
   bool choose(Credits& credits, DmaPiece& piece);
+  /// The fewest cycles that a job's turns take before its last, once `offset` bytes are issued.
+  [[nodiscard]] sim::Cycle cycles_before_last(const DmaJob& job, std::uint32_t offset,
+                                              const Datapath& datapath) const;
+  /// The least of that over the first jobs of all channels, of which one is busy().
+  [[nodiscard]] sim::Cycle cycles_before_any_last(const Datapath& datapath) const;
 
   ReadTracker& reads() { return reads_; }
   [[nodiscard]] const ReadTracker& reads() const { return reads_; }
@@ -91,6 +97,24 @@ inline bool DmaArbiter::choose(Credits& credits, DmaPiece& piece) {
     return true;
   }
   return false;
+}
+
+inline sim::Cycle DmaArbiter::cycles_before_last(const DmaJob& job, std::uint32_t offset,
+                                                 const Datapath& datapath) const {
+  const std::uint32_t left = job.length - offset;
+  if (!settings_.bus_master || left == 0) return 0;
+  if (job.kind == DmaJob::Kind::kRead) return (left - 1) >> std::countr_zero(settings_.mrrs);
+  const bool cut = job.kind == DmaJob::Kind::kWrite && left > settings_.mps;
+  return cut ? datapath.cycles_for(left - settings_.mps) : 0;
+}
+
+inline sim::Cycle DmaArbiter::cycles_before_any_last(const Datapath& datapath) const {
+  sim::Cycle least = queued(kUrgentChannel) != 0 ? 0 : sim::kNever;
+  for (std::uint64_t left = busy_; left != 0; left &= left - 1) {
+    const Queue& queue = queues_[std::countr_zero(left) + 1];
+    least = std::min(least, cycles_before_last(queue.jobs.front(), queue.offset, datapath));
+  }
+  return least;
 }
 
 inline bool DmaArbiter::try_queue(Queue& queue, Credits& credits, DmaPiece& piece) {

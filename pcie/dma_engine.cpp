@@ -20,8 +20,21 @@ DmaEngine::DmaEngine(const sc_core::sc_module_name& name, sim::Clock& clock,
                                                           : std::max(4096U, 2 * params.mps)),
       crossing_time_(clock.time_of(sim::kSynchroniserCycles + 1)),
       settings_(params),
+      longest_sleep_(longest_sleep(params)),
       urgent_(*this, jobs_, config, msix, vfs, refused_) {
   arbiter_.set(settings_);
+}
+
+// The root complex decides as much as its own latency ahead, and must by then know what has
+// arrived.
+sim::Cycle DmaEngine::longest_sleep(const PcieParams& params) const {
+  const sim::Time latency = params.link_latency_ns * sim::kNanosecond;
+  const sim::Time to_link = clock().time_of(datapath_.cycles_for(params.mps) + depth_ + 1) +
+                            link_clock_.time_of(sim::kSynchroniserCycles + 2);
+  // Such a TLP is placed before all the ACKs around it are known, so it matters when that is done.
+  if (to_link >= latency) return 0;
+  const sim::Time slack = latency - std::min(latency, params.root_latency_ns * sim::kNanosecond);
+  return std::max<sim::Cycle>(clock().at_or_after(std::min(slack, up_.patience())), 2) - 2;
 }
 
 DmaChannel& DmaEngine::add_channel(const std::string& name, std::uint32_t depth) {
@@ -31,9 +44,13 @@ DmaChannel& DmaEngine::add_channel(const std::string& name, std::uint32_t depth)
   return jobs_.add_channel(name, depth);
 }
 
-void DmaEngine::job_submitted() {
+void DmaEngine::job_submitted(const DmaJob& job) {
   if (stand_in_ != nullptr) return stand_in_->job_submitted();
-  wake_at(std::max(jobs_.next_entry(), next_choice_));
+  const sim::Cycle first = std::max(jobs_.next_entry(), next_choice_);
+  retry_at(first);
+  const sim::Cycle last = std::max(first, now() + DmaJobs::kEntryCycles) +
+                          arbiter_.cycles_before_last(job, 0, datapath_);
+  wake_at(std::min(last, first + longest_sleep_));
 }
 
 void DmaEngine::interrupt_due(DmaRequest&& request, sim::Cycle cycle) {
@@ -54,58 +71,78 @@ void DmaEngine::reconfigure() {
   settings_.mrrs = config_.max_read_request();
   if (stand_in_ != nullptr) return stand_in_->set(settings_);
   new_settings_.push({now() + kSettingCycles, settings_});
+  retry_at(now() + kSettingCycles);
   wake_at(now() + kSettingCycles);
 }
 
 [[gnu::flatten]] void DmaEngine::step() {
-  if (now() < next_choice_) {
-    wake_at(next_choice_);
-    return;
+  retry_at(now());
+  take_past_turns();
+  sim::Cycle wake = std::max(jobs_.next_entry(), next_choice_);
+  if (!new_settings_.empty()) wake = std::min(wake, new_settings_.front().cycle);
+  if (arbiter_.busy() && next_turn_ != sim::kNever) {
+    const sim::Cycle unseen = arbiter_.cycles_before_any_last(datapath_);
+    wake = std::min(wake, next_turn_ + std::min(unseen, longest_sleep_));
   }
+  wake_at(std::max(wake, next_choice_));
+}
+
+void DmaEngine::take_past_turns() {
+  for (const sim::Cycle present = now(); next_turn_ <= present;) take_turn();
+}
+
+void DmaEngine::take_turn() {
+  turn_ = std::exchange(next_turn_, sim::kNever);
+  turn_time_ = clock().time_of(turn_);
   catch_up();
   DmaPiece piece;
   if (!arbiter_.choose(*this, piece)) return wait_for_change();
   carry_out(piece);
-  wake_at(arbiter_.busy() ? next_choice_ : std::max(jobs_.next_entry(), next_choice_));
+  next_turn_ = arbiter_.busy() ? next_choice_ : std::max(jobs_.next_entry(), next_choice_);
 }
 
 void DmaEngine::catch_up() {
-  const sim::Cycle cycle = now();
-  while (jobs_.next_entry() <= cycle) arbiter_.add(jobs_.enter());
-  while (!ended_reads_.empty() && ended_reads_.front().cycle <= cycle) {
+  while (jobs_.next_entry() <= turn_) arbiter_.add(jobs_.enter());
+  while (!ended_reads_.empty() && ended_reads_.front().cycle <= turn_) {
     arbiter_.reads().release(ended_reads_.pop().value);
   }
-  while (!new_settings_.empty() && new_settings_.front().cycle <= cycle) {
+  while (!new_settings_.empty() && new_settings_.front().cycle <= turn_) {
     arbiter_.set(new_settings_.pop().value);
   }
 }
 
 void DmaEngine::wait_for_change() {
-  wake_at(jobs_.next_entry());
+  retry_at(jobs_.next_entry());
+  if (!new_settings_.empty()) retry_at(new_settings_.front().cycle);
   if (!arbiter_.busy()) return;
-  if (!new_settings_.empty()) wake_at(new_settings_.front().cycle);
   awaits_read_ = ended_reads_.empty();
-  if (!awaits_read_) wake_at(ended_reads_.front().cycle);
+  if (!awaits_read_) retry_at(ended_reads_.front().cycle);
 }
 
 bool DmaEngine::cover(FlowClass flow, std::uint32_t payload_bytes) {
-  const sim::Time granted = up_.credits_at(flow, payload_bytes, wheel().now(), *this);
-  if (granted == wheel().now()) return true;
-  if (granted != sim::kNever) wake_at(clock().at_or_after(granted));
+  const sim::Time granted = up_.credits_at(flow, payload_bytes, turn_time_, *this);
+  if (granted == turn_time_) return true;
+  if (granted != sim::kNever) retry_at(clock().at_or_after(granted));
   return false;
 }
 
-void DmaEngine::carry_out(DmaPiece& piece) {
-  if (piece.bytes != 0) {
-    const std::uint8_t* data = jobs_.request(piece.id).data.data() + piece.offset;
-    piece.tlp.payload = copy_payload(buffers(), piece.lead, {data, piece.bytes});
+sim::Slice DmaEngine::payload_of(const DmaPiece& piece) const {
+  const DmaRequest& request = jobs_.request(piece.id);
+  // A requester that is not told of the end never touches the bytes again.
+  if (request.done == nullptr && (piece.lead | piece.bytes % kWordBytes) == 0) {
+    return request.data.part(piece.offset, piece.bytes);
   }
-  next_choice_ = now() + datapath_.cycles_for(piece.tlp.payload.length);
+  return copy_payload(buffers(), piece.lead, {request.data.data() + piece.offset, piece.bytes});
+}
+
+void DmaEngine::carry_out(DmaPiece& piece) {
+  if (piece.bytes != 0) piece.tlp.payload = payload_of(piece);
+  next_choice_ = turn_ + datapath_.cycles_for(piece.tlp.payload.length);
   if (piece.last) jobs_.free_slot(piece.channel, next_choice_ + 1);
   if (piece.ends) end(piece.id, next_choice_ + 1, piece.refused);
   if (!piece.has_tlp) return;
   const std::uint32_t bytes = piece.tlp.header_bytes() + piece.tlp.payload.length;
-  buffered_.push({transmit(std::move(piece.tlp), now()), bytes});
+  buffered_.push({send(std::move(piece.tlp), next_choice_ + depth_, turn_time_), bytes});
   buffered_bytes_ += bytes;
   wait_for_room();
 }
@@ -117,9 +154,12 @@ void DmaEngine::end(std::uint32_t id, sim::Cycle cycle, bool refused) {
 
 sim::Time DmaEngine::transmit(Tlp&& tlp, sim::Cycle chosen) {
   const sim::Cycle through = chosen + datapath_.cycles_for(tlp.payload.length) + depth_;
-  const sim::Time written = clock().time_of(std::max(through, now()));
-  const sim::Time ready = link_clock_.time_of(sim::after_crossing(link_clock_, written));
-  return up_.send(std::move(tlp), ready, clock().time_of(chosen));
+  return send(std::move(tlp), std::max(through, now()), clock().time_of(chosen));
+}
+
+sim::Time DmaEngine::send(Tlp&& tlp, sim::Cycle through, sim::Time chosen) {
+  const sim::Cycle crossed = sim::after_crossing(link_clock_, clock().time_of(through));
+  return up_.send(std::move(tlp), link_clock_.time_of(crossed), chosen);
 }
 
 void DmaEngine::wait_for_room() {
@@ -130,7 +170,7 @@ void DmaEngine::wait_for_room() {
     room = oldest.sent;
   }
   // Unless the link is the bottleneck, news of that room came through long ago.
-  if (room + crossing_time_ > wheel().now()) {
+  if (room + crossing_time_ > turn_time_) {
     next_choice_ = std::max(next_choice_, sim::after_crossing(clock(), room));
   }
 }
@@ -146,7 +186,10 @@ void DmaEngine::wait_for_room() {
   }
   if (!landing.ends_read) return;
   ended_reads_.push({cycle + depth_ + kReleaseCycles, landing.read});
-  if (std::exchange(awaits_read_, false)) wake_at(ended_reads_.back().cycle);
+  if (std::exchange(awaits_read_, false)) {
+    retry_at(ended_reads_.back().cycle);
+    wake_at(ended_reads_.back().cycle);
+  }
   if (landing.ends_job) jobs_.end(landing.id, cycle + depth_, !landing.job_failed);
 }
 

@@ -16,6 +16,9 @@ namespace rnicsim::pcie {
 /// The device's transmitter, on the core clock: it gives the arbiter a turn whenever the datapath
 /// is free, and moves the bytes. The queue to the link never blocks, and nothing in it is ever
 /// passed. See docs/blocks/dma.md.
+///
+/// Only a job's last turn can be seen at once; any other first shows at the far end of the link. So
+/// the engine sleeps through those, and then takes them together, each with its own cycle.
 class DmaEngine final : public sim::Block,
                         public Dma,
                         private DmaJobs::Owner,
@@ -56,6 +59,9 @@ class DmaEngine final : public sim::Block,
   /// Configuration space or the MSI-X table has been written.
   void reconfigure();
 
+  /// Takes the turns that it has slept through.
+  void take_past_turns();
+
   /// While it is held, the engine refuses requests as if bus mastering were off.
   void hold(bool held) {
     held_ = held;
@@ -89,15 +95,22 @@ class DmaEngine final : public sim::Block,
 
   void step() override;
   void report(sim::Report& report) const override;
-  void job_submitted() override;
+  void job_submitted(const DmaJob& job) override;
   [[nodiscard]] bool may_master(std::uint16_t function) const override {
     return vfs_.may_master(function);
   }
   void interrupt_due(DmaRequest&& request, sim::Cycle cycle) override;
   bool cover(FlowClass flow, std::uint32_t payload_bytes) override;
 
+  [[nodiscard]] sim::Cycle longest_sleep(const PcieParams& params) const;
+  void retry_at(sim::Cycle cycle) {
+    next_turn_ = std::min(next_turn_, std::max(cycle, next_choice_));
+  }
+  void take_turn();
   void catch_up();
+  [[nodiscard]] sim::Slice payload_of(const DmaPiece& piece) const;
   void carry_out(DmaPiece& piece);
+  sim::Time send(Tlp&& tlp, sim::Cycle through, sim::Time chosen);
   void wait_for_room();
   void wait_for_change();
 
@@ -113,8 +126,12 @@ class DmaEngine final : public sim::Block,
   StandIn* stand_in_ = nullptr;
   bool held_ = false;
 
-  sim::Cycle next_choice_ = 0;    // also waits for room in the transmit buffer
-  sim::Ring<Buffered> buffered_;  // the latest TLPs, up to the buffer's limit
+  sim::Cycle longest_sleep_;
+  sim::Cycle turn_ = 0;  // the cycle of the turn being taken, which may be past
+  sim::Time turn_time_ = 0;
+  sim::Cycle next_turn_ = sim::kNever;  // no earlier one could choose anything
+  sim::Cycle next_choice_ = 0;          // also waits for room in the transmit buffer
+  sim::Ring<Buffered> buffered_;        // the latest TLPs, up to the buffer's limit
   std::uint32_t buffered_bytes_ = 0;
   sim::Ring<Dated<DmaSettings>> new_settings_;
   sim::Ring<Dated<std::uint16_t>> ended_reads_;

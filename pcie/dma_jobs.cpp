@@ -86,7 +86,7 @@ void DmaJobs::submit(std::uint8_t channel, DmaJob::Kind kind, std::uint64_t addr
   next_entry_ = std::max(entering_.front().earliest, port_free_);
   requests_[id] = std::move(request);
   channel_of_[id] = channel;
-  owner_.job_submitted();
+  owner_.job_submitted(entering_[place].job);
 }
 
 std::string_view DmaJobs::reader_of(std::uint64_t address) const {

@@ -24,7 +24,7 @@ class DmaJobs {
   class Owner {
    public:
     virtual ~Owner() = default;
-    virtual void job_submitted() = 0;
+    virtual void job_submitted(const DmaJob& job) = 0;
     /// False for a VF whose bus mastering is off. The PF's is the arbiter's affair.
     [[nodiscard]] virtual bool may_master(std::uint16_t function) const = 0;
     /// An interrupt has passed its channel as a fence, by the future `cycle`.

@@ -93,7 +93,8 @@ void FramedLane::idle_until(Position start, sim::Time decided) {
 }
 
 void FramedLane::place_overdue(sim::Time decided) {
-  while (!late_updates_.empty() && late_updates_.front().sent + latency_ < wheel_.now()) {
+  // A transmitter that runs late may ask about the past, though by less than the latency.
+  while (!late_updates_.empty() && late_updates_.front().sent + 2 * latency_ < wheel_.now()) {
     late_updates_.pop();
   }
   while (cursor_ >= std::min(dllps_due_, skp_due_)) {

@@ -20,6 +20,8 @@ class FramedLane final : public Lane {
 
   sim::Time send(std::uint32_t bytes, sim::Time ready, sim::Time decided) override;
   [[nodiscard]] Update update_for(sim::Time freed) const override;
+  // Any longer, and acknowledge() would forget an ACK that is in the TLP's way.
+  [[nodiscard]] sim::Time patience() const override { return time_of(dllp_interval_); }
 
  private:
   using Position = std::uint64_t;  // bytes since time 0, over all lanes
@@ -55,7 +57,7 @@ class FramedLane final : public Lane {
   Position dllps_due_;
   Position skp_due_;
   sim::Ring<OwedAck> owed_acks_;
-  sim::Ring<LateUpdate> late_updates_;  // those not yet at the other end
+  sim::Ring<LateUpdate> late_updates_;  // the recent ones
 
   sim::Counter acks_;
   sim::Counter updates_;

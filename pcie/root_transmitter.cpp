@@ -49,10 +49,17 @@ sim::Time RootTransmitter::first_ready() const {
 [[gnu::flatten]] void RootTransmitter::step() {
   const sim::Time end = wheel().now() + horizon_;
   sim::Time time = std::max(decided_until_, wheel().now() + 1);
-  while (true) {
+  while (!writes_.empty() || !reads_.empty()) {
     time = std::max({time, down_.free_at(), first_ready()});
     if (time >= end) break;
     time = try_any(time);
+  }
+  // The same, for when the CPU is not in the way.
+  while (writes_.empty() && reads_.empty()) {
+    time =
+        answers_.empty() ? sim::kNever : std::max({time, down_.free_at(), answers_.front().ready});
+    if (time >= end) break;
+    time = try_completion(time);
   }
   decided_until_ = end;
   if (time != sim::kNever) wake_before(time);

@@ -53,6 +53,16 @@ Subsystem::~Subsystem() = default;
 Dma& Subsystem::dma() { return blocks_->dma; }
 Doorbells& Subsystem::doorbells() { return blocks_->doorbells; }
 void Subsystem::connect(RegisterTarget& registers) { blocks_->endpoint.connect(registers); }
+
+void Subsystem::connect(DirectMemory& memory) {
+  blocks_->memory.connect(memory, blocks_->dma.clock());
+}
+
+void Subsystem::catch_up() {
+  blocks_->memory.catch_up();
+  blocks_->dma.take_past_turns();
+}
+
 TlpProbe& Subsystem::upstream_probe() { return blocks_->link.up.probe(); }
 TlpProbe& Subsystem::downstream_probe() { return blocks_->link.down.probe(); }
 

@@ -13,6 +13,8 @@
 
 namespace rnicsim::pcie {
 
+class DirectMemory;
+
 /// Everything between a host's bus and the NIC's core: root complex, link, configuration space,
 /// MSI-X, doorbell unit and DMA engine. Both sockets must be bound.
 ///
@@ -46,6 +48,10 @@ class Subsystem : public sc_core::sc_module {
   Dma& dma();
   Doorbells& doorbells();
   void connect(RegisterTarget& registers);
+  /// For speed, before the first cycle: what can goes to `memory` in place of `memory_socket`.
+  void connect(DirectMemory& memory);
+  /// Does the work that has been put off, so that counters are exact at the present time.
+  void catch_up();
 
   /// TLPs from the device to the host, and from the host to the device.
   TlpProbe& upstream_probe();

@@ -10,14 +10,16 @@ namespace rnicsim::pcie {
 class TlmTime {
  public:
   [[nodiscard]] sc_core::sc_time delay(sim::Time time) const {
-    return sc_core::sc_time::from_value(time * ticks_per_ps_);
+    // Inline, unlike sc_time::from_value(), and exact up to 2^53 ticks.
+    return picosecond_ * static_cast<double>(static_cast<std::int64_t>(time));
   }
   [[nodiscard]] sim::Time picoseconds(const sc_core::sc_time& delay) const {
     return finer_ ? delay.value() / ticks_per_ps_ : delay.value();
   }
 
  private:
-  std::uint64_t ticks_per_ps_ = sc_core::sc_time(1, sc_core::SC_PS).value();
+  sc_core::sc_time picosecond_{1, sc_core::SC_PS};
+  std::uint64_t ticks_per_ps_ = picosecond_.value();
   bool finer_ = ticks_per_ps_ != 1;  // spares the usual case a division
 };
 

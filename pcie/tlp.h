@@ -101,6 +101,13 @@ struct Tlp {
     }
   }
 
+  /// Of a request.
+  [[nodiscard]] std::uint16_t requester() const { return protocol::load_be16(&header[4]); }
+  /// Of a memory request.
+  [[nodiscard]] std::uint64_t word_address() const {
+    return header_bytes() == 16 ? protocol::load_be64(&header[8]) : word(2);
+  }
+
   /// The EP bit: the payload is known to be bad.
   [[nodiscard]] bool poisoned() const { return (header[2] & kPoisoned) != 0; }
   void poison() { header[2] |= kPoisoned; }
@@ -178,14 +185,9 @@ inline Request Tlp::request() const {
   const auto lead = static_cast<std::uint32_t>(std::countr_zero(first_enables));
   const auto trail = kWordBytes - static_cast<std::uint32_t>(std::bit_width(last_enables));
 
-  std::uint64_t address = word(2);
-  if (header_bytes() == 16) {
-    address = address << 32U | word(3);
-  } else if (is_config()) {
-    address = (address >> 16U) << 12U | (address & 0xFFFU);
-  }
-  return {type(), protocol::load_be16(&header[4]), tag(header[6]), address + lead,
-          length - lead - trail};
+  std::uint64_t address = word_address();
+  if (is_config()) address = (address >> 16U) << 12U | (address & 0xFFFU);
+  return {type(), requester(), tag(header[6]), address + lead, length - lead - trail};
 }
 
 inline void Tlp::encode(const Completion& completion) {

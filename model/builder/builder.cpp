@@ -14,8 +14,8 @@ Builder::Builder(const sc_core::sc_module_name& name, sim::Clock& clock, const P
       ports_(ports),
       width_(sim::common_width(*this, ports.payload, ports.frames)),
       out_(*this, ports.frames) {
-  ports.headers.connect_reader(*this);
-  ports.payload.connect_reader(*this);
+  ports.headers.connect_follower(*this);
+  ports.payload.connect_follower(*this);
 }
 
 void Builder::step() {

@@ -7,7 +7,7 @@ namespace rnicsim {
 IcrcCheck::IcrcCheck(const sc_core::sc_module_name& name, sim::Clock& clock, const Ports& ports)
     : Block(name, clock), in_(ports.in), out_(*this, ports.out) {
   sim::common_width(*this, ports.in, ports.out);
-  in_.connect_reader(*this);
+  in_.connect_follower(*this);
 }
 
 void IcrcCheck::step() {

@@ -16,7 +16,7 @@ IcrcInsert::IcrcInsert(const sc_core::sc_module_name& name, sim::Clock& clock, c
       in_(ports.in),
       width_(sim::common_width(*this, ports.in, ports.out)),
       out_(*this, ports.out) {
-  in_.connect_reader(*this);
+  in_.connect_follower(*this);
 }
 
 void IcrcInsert::step() {

@@ -5,12 +5,16 @@
 
 namespace rnicsim {
 
-sim::Slice seal(sim::Slice bytes, bool bad, sim::BufferPool& pool) {
+sim::Slice pad(sim::Slice bytes, sim::BufferPool& pool) {
   const std::uint32_t added = sealed_length(bytes.length) - bytes.length;
   make_writable(bytes, pool, added);
   std::fill_n(bytes.data() + bytes.length, added - protocol::kFcsBytes, std::uint8_t{0});
   bytes.length += added;
-  Frame frame{std::move(bytes)};
+  return bytes;
+}
+
+sim::Slice seal(sim::Slice bytes, bool bad, sim::BufferPool& pool) {
+  Frame frame{pad(std::move(bytes), pool)};
   write_fcs(frame);
   if (bad) frame.bytes.bytes().back() ^= 0xFFU;
   return std::move(frame.bytes);

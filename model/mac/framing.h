@@ -12,6 +12,8 @@ constexpr std::uint32_t sealed_length(std::uint32_t length) {
   return std::max(length, protocol::kMinFrameBytes) + protocol::kFcsBytes;
 }
 
+/// Adds padding, and room for the FCS.
+sim::Slice pad(sim::Slice bytes, sim::BufferPool& pool);
 /// Adds padding and the FCS, of which the last byte is inverted if the frame is `bad`.
 sim::Slice seal(sim::Slice bytes, bool bad, sim::BufferPool& pool);
 

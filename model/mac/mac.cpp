@@ -12,8 +12,9 @@ Mac::Mac(const sc_core::sc_module_name& name, sim::Clock& core, const MacParams&
       input_(transmit),
       transmitter_(*this, clocks_, params_, {on_transmit, on_loopback, on_discard}),
       receiver_(*this, clocks_, params_, transmitter_, receive, on_receive, on_link) {
-  input_.connect_reader(*this);
+  input_.connect_follower(*this);
   transmitter_.connect_loop(receiver_);
+  takes_implied_fcs_ = true;
 }
 
 void Mac::connect_plain(sim::ByteStream& transmit, sim::ByteStream& receive) {
@@ -25,6 +26,7 @@ void Mac::connect_plain(sim::ByteStream& transmit, sim::ByteStream& receive) {
 Mac::Parts Mac::hand_over(MacLogic& logic) {
   transmitter_.hand_over(logic);
   receiver_.hand_over(logic);
+  takes_implied_fcs_ = false;
   return {clocks_, transmitter_, receiver_};
 }
 

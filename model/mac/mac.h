@@ -62,6 +62,10 @@ class Mac final : public sim::Block, public WirePort {
   /// The longest that the peer has paused any priority, up to the present.
   [[nodiscard]] sim::Time paused_time() const { return transmitter_.paused_time(); }
 
+  /// From now on a good frame's FCS is worked out only if something on its way could damage or read
+  /// it. This changes no result, but the probes may show frames with `fcs_implied`.
+  void imply_fcs() { transmitter_.imply_fcs(); }
+
   void connect(FrameSink& peer) override { transmitter_.connect(peer); }
   void receive(Frame frame) override { receiver_.receive(std::move(frame)); }
   void set_carrier(bool up, sim::Time time) override;

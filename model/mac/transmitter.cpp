@@ -66,7 +66,12 @@ void MacTransmitter::take(Source source, const sim::ByteStream& stream, sim::Bur
   } else if (burst.last) {
     // The last burst shows the whole frame.
     sim::Slice bytes{std::move(burst.buffer), burst.offset, burst.end};
-    enqueue(source, seal(std::move(bytes), burst.error, block().buffers()), ticket);
+    sim::BufferPool& pool = block().buffers();
+    if (implies_fcs_ && !burst.error) {
+      enqueue(source, pad(std::move(bytes), pool), ticket).frame.fcs_implied = true;
+    } else {
+      enqueue(source, seal(std::move(bytes), burst.error, pool), ticket);
+    }
   }
 }
 
@@ -80,8 +85,8 @@ MacLogic::Ticket MacTransmitter::ticket_for(Source source, const sim::ByteStream
   return {std::max(clocks_.word_of(piped), stored + MacClocks::kArbiterWords), cells_for(length)};
 }
 
-const MacTransmitter::Queued& MacTransmitter::enqueue(Source source, sim::Slice sealed,
-                                                      const MacLogic::Ticket& ticket) {
+MacTransmitter::Queued& MacTransmitter::enqueue(Source source, sim::Slice sealed,
+                                                const MacLogic::Ticket& ticket) {
   const protocol::Bytes bytes = sealed.bytes();
   const unsigned priority = protocol::frame_priority(bytes);
   const bool roce = source == Source::kRoce;
@@ -275,7 +280,7 @@ void MacTransmitter::put_on_wire(Frame frame) {
   ++frames_;
   bytes_ += frame.bytes.length;
   probes_.on_transmit(frame);
-  if (peer_ != nullptr) peer_->receive(std::move(frame));
+  if (peer_ != nullptr) hand_to(*peer_, std::move(frame));
 }
 
 void MacTransmitter::plan_next_frame() {

@@ -39,6 +39,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   MacTransmitter(sim::Block& mac, MacClocks& clocks, const MacParams& params, const Probes& probes);
 
   void connect(FrameSink& peer) { peer_ = &peer; }
+  void imply_fcs() { implies_fcs_ = true; }
   void connect_loop(MacReceiver& receiver) { loop_ = &receiver; }
   void set_address(const protocol::MacAddress& address);
   void set_vf_addresses(const std::vector<protocol::MacAddress>& addresses) {
@@ -78,7 +79,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   };
 
   void hand_over(MacLogic& logic) { logic_ = &logic; }
-  const Queued& enqueue(Source source, sim::Slice sealed, const MacLogic::Ticket& ticket);
+  Queued& enqueue(Source source, sim::Slice sealed, const MacLogic::Ticket& ticket);
   void grant(Grant grant, sim::Cycle byte_time) { grants_.send(byte_time, std::move(grant)); }
 
  private:
@@ -131,6 +132,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   sim::Cycle wire_free_ = 0;
   unsigned occupied_ = 0;
   bool carrier_ = true;
+  bool implies_fcs_ = false;
   const sim::Probe<MacHalf>* disabled_ = nullptr;
   sim::Cycle carrier_changed_ = 0;
   EtsArbiter arbiter_;

@@ -10,6 +10,7 @@ void write_fcs(const Frame& frame) {
 }
 
 bool has_good_fcs(const Frame& frame) {
+  if (frame.fcs_implied) return true;
   const auto covered = frame.without_fcs();
   return !covered.empty() &&
          protocol::load_le32(covered.data() + covered.size()) == protocol::compute_fcs(covered);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "model/protocol/ethernet.h"
 #include "model/sim/buffer.h"
@@ -16,6 +17,9 @@ struct Frame {
   sim::Slice bytes;         ///< destination address through FCS
   sim::Time first_bit = 0;  ///< when the preamble starts
   sim::Time last_bit = 0;   ///< when the FCS has ended
+  /// The FCS is right, but its four bytes have not been worked out. Only a sink that
+  /// takes_implied_fcs() is given such a frame.
+  bool fcs_implied = false;
 
   /// What a capture holds. Empty if the frame is too short to have an FCS.
   [[nodiscard]] std::span<std::uint8_t> without_fcs() const {
@@ -30,6 +34,11 @@ class FrameSink {
   /// Frames come in order of `last_bit`, and are announced no later than their `first_bit`: the
   /// dates usually lie in the future, and the sink must not act before them.
   virtual void receive(Frame frame) = 0;
+  /// A promise to spell_out_fcs() before the frame is damaged, or goes to a sink that needs it.
+  [[nodiscard]] bool takes_implied_fcs() const { return takes_implied_fcs_; }
+
+ protected:
+  bool takes_implied_fcs_ = false;
 };
 
 /// One end of a full-duplex wire.
@@ -59,5 +68,17 @@ inline void make_writable(sim::Slice& bytes, sim::BufferPool& pool, std::uint32_
 /// Fills the last four bytes of a writable frame.
 void write_fcs(const Frame& frame);
 bool has_good_fcs(const Frame& frame);
+/// After a change to a writable frame that is meant to stay good.
+inline void renew_fcs(const Frame& frame) {
+  if (!frame.fcs_implied) write_fcs(frame);
+}
+/// Any who share the buffer have the same bytes, and so the same FCS.
+inline void spell_out_fcs(Frame& frame) {
+  if (std::exchange(frame.fcs_implied, false)) write_fcs(frame);
+}
+inline void hand_to(FrameSink& sink, Frame&& frame) {
+  if (!sink.takes_implied_fcs()) spell_out_fcs(frame);
+  sink.receive(std::move(frame));
+}
 
 }  // namespace rnicsim

@@ -12,7 +12,7 @@ Parser::Parser(const sc_core::sc_module_name& name, sim::Clock& clock, const Por
       width_(sim::common_width(*this, ports.frames, ports.payload)),
       payload_(*this, ports.payload),
       headers_(*this, ports.headers) {
-  in_.connect_reader(*this);
+  in_.connect_follower(*this);
 }
 
 void Parser::step() {

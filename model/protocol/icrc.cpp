@@ -15,6 +15,8 @@ constexpr uint32_t kAfterRouteHeader = 0x2144DF1C;
 
 /// Every masked field lies in the head, which is copied so that the frame can stay untouched.
 using Head = std::array<uint8_t, 64>;
+/// Up to this length, copying the rest as well costs less than a second call of the CRC.
+constexpr size_t kShortBytes = 256;
 
 constexpr Head mask_of(uint8_t first_byte, std::initializer_list<unsigned> whole_bytes) {
   Head mask{first_byte};
@@ -33,14 +35,18 @@ constexpr std::array<Head, 3> kMasks = {
 
 uint32_t compute_icrc(Encapsulation encapsulation, Bytes covered) {
   const Head& mask = kMasks[static_cast<size_t>(encapsulation)];
-  alignas(64) Head head{};
-  if (covered.size() <= head.size()) {
-    std::copy_n(covered.data(), covered.size(), head.data());
-    for (size_t i = 0; i < head.size(); ++i) head[i] |= mask[i];
-    return crc32(kAfterRouteHeader, Bytes(head).first(covered.size()));
+  alignas(64) std::array<uint8_t, kShortBytes> copy;
+  const size_t copied = covered.size() <= copy.size() ? covered.size() : mask.size();
+  if (covered.size() < mask.size()) {
+    std::fill_n(copy.data(), mask.size(), 0);
+    std::copy_n(covered.data(), covered.size(), copy.data());
+    for (size_t i = 0; i < mask.size(); ++i) copy[i] |= mask[i];
+  } else {
+    for (size_t i = 0; i < mask.size(); ++i) copy[i] = covered[i] | mask[i];
+    std::copy(covered.data() + mask.size(), covered.data() + copied, copy.data() + mask.size());
   }
-  for (size_t i = 0; i < head.size(); ++i) head[i] = covered[i] | mask[i];
-  return crc32(crc32(kAfterRouteHeader, head), covered.subspan(head.size()));
+  const uint32_t crc = crc32(kAfterRouteHeader, Bytes(copy).first(copied));
+  return copied == covered.size() ? crc : crc32(crc, covered.subspan(copied));
 }
 
 uint32_t compute_icrc(Bytes frame_before_icrc) {

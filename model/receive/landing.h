@@ -14,13 +14,16 @@ class Landing {
     stream.connect_reader(reader);
   }
 
+  /// Takes what it can, and returns the cycle from which a packet is whole, if that is known yet.
+  sim::Cycle whole_from() {
+    fill();
+    return packet_.buffer ? free_from_ : sim::kNever;
+  }
   /// Takes what it can. True if a packet is whole by now; otherwise the reader will be woken.
   bool whole() {
-    fill();
-    if (!packet_.buffer) return false;
-    if (free_from_ <= reader_.now()) return true;
-    reader_.wake_at(free_from_);
-    return false;
+    const sim::Cycle cycle = whole_from();
+    if (cycle > reader_.now()) reader_.wake_at(cycle);
+    return cycle <= reader_.now();
   }
   void fill() {
     while (!packet_.buffer) {

@@ -32,7 +32,8 @@ Receiver::Receiver(const sc_core::sc_module_name& name, sim::Clock& clock,
       plain_(*this, plain),
       slots_(*this, clock, "packet slots", params.packets),
       frame_slots_(*this, clock, "frame slots", kFrameSlots) {
-  headers.connect_reader(*this);
+  headers.connect_follower(*this);
+  payload.connect_follower(*this);
   for (std::uint32_t lock = 0; lock < kAtomicLocks; ++lock) {
     atomic_locks_.emplace_back(*this, clock, "atomic locks", 1);
   }
@@ -74,14 +75,18 @@ void Receiver::step() {
   dispatch();
 }
 
+sim::Cycle Receiver::next_packet_due() {
+  const sim::Cycle whole = payload_.whole_from();
+  const auto* item = headers_.peek();
+  if (item == nullptr) return sim::kNever;
+  return item->value.has_payload ? std::max(item->cycle, whole) : item->cycle;
+}
+
 void Receiver::take_packets() {
   for (;;) {
-    payload_.fill();
-    const auto* item = headers_.peek();
-    if (item == nullptr) return;
-    if (item->cycle > now()) return wake_at(item->cycle);
-    const ParsedFrame& frame = item->value;
-    if ((frame.has_payload && !payload_.whole()) || !slots_.take(*this, 1)) return;
+    if (const sim::Cycle due = next_packet_due(); due > now()) return wake_at(due);
+    if (!slots_.take(*this, 1)) return;
+    const ParsedFrame& frame = headers_.peek()->value;
     if (!queue_packet(frame, frame.has_payload ? payload_.take() : sim::Slice())) {
       slots_.give(1, now() + 1);
     }

@@ -45,6 +45,8 @@ class Receiver : public sim::Block, public QpSupervisor, public QpObserver {
   friend class ReceiveEngine;
 
   void step() override;
+  void look_ahead() override { wake_at(next_packet_due()); }
+  sim::Cycle next_packet_due();
   void take_packets();
   void take_frames();
   bool queue_packet(const ParsedFrame& frame, sim::Slice payload);

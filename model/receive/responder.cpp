@@ -109,27 +109,28 @@ void Responder::note_established() {
 }
 
 sim::Task<> Responder::on_request(const Headers& headers, const sim::Slice& payload) {
-  const protocol::OpcodeTraits& packet = protocol::traits(headers.opcode);
   note_established();
   if (!reliable()) follow_unreliable(headers);
   const Psn expected(state().expected_psn);
   const std::int32_t distance = headers.psn.distance_from(expected);
-  if (distance > 0) {
-    ++qp_.counters.out_of_sequence;
-    if (std::exchange(state().nak_sent, 1) == 0) {
-      owe(expected, protocol::nak_syndrome(NakCode::PsnSequenceError));
-    }
-  } else if (distance < 0) {
-    ++qp_.counters.duplicate_request;
-    if (packet.operation != Operation::Send && packet.operation != Operation::Write) {
-      co_await replay(headers);
-    } else if (headers.ack_request && state().ack_owed == 0) {
-      co_await hold_read_table();
-      // Soft-RoCE would complete a READ or an atomic, without its data, on an ACK of its PSN.
-      if (qp_.working()) owe(latest_needs_answer() ? headers.psn : expected - 1, kAck);
-    }
-  } else {
-    co_await execute(headers, payload);
+  if (distance == 0) return execute(headers, payload);
+  if (distance < 0) return on_duplicate(headers, expected);
+  ++qp_.counters.out_of_sequence;
+  if (std::exchange(state().nak_sent, 1) == 0) {
+    owe(expected, protocol::nak_syndrome(NakCode::PsnSequenceError));
+  }
+  return sim::Task<>::done();
+}
+
+sim::Task<> Responder::on_duplicate(const Headers& headers, Psn expected) {
+  ++qp_.counters.duplicate_request;
+  const Operation operation = protocol::traits(headers.opcode).operation;
+  if (operation != Operation::Send && operation != Operation::Write) {
+    co_await replay(headers);
+  } else if (headers.ack_request && state().ack_owed == 0) {
+    co_await hold_read_table();
+    // Soft-RoCE would complete a READ or an atomic, without its data, on an ACK of its PSN.
+    if (qp_.working()) owe(latest_needs_answer() ? headers.psn : expected - 1, kAck);
   }
 }
 

@@ -35,6 +35,7 @@ class Responder {
   void not_ready(protocol::Psn psn);
   void abandon();
   void note_established();
+  sim::Task<> on_duplicate(const Headers& headers, protocol::Psn expected);
   sim::Task<> refuse_invalid(protocol::Psn psn);
   sim::Task<> execute(const Headers& headers, const sim::Slice& payload);
   void follow_unreliable(const Headers& headers);

@@ -20,7 +20,14 @@ Process::Process(Block& block, Clock& clock, Phase phase)
 Process::Process(Block& block, Clock& clock, std::uint64_t order)
     : order_(order), clock_(clock), block_(block) {}
 
-Process::~Process() { cancel_wake(); }
+Process::~Process() {
+  cancel_wake();
+  if (next_follower_ == this) return;
+  // Only an exception leaves followers waiting.
+  Process** link = &clock_.wheel().followers_;
+  while (*link != this) link = &(*link)->next_follower_;
+  *link = next_follower_;
+}
 
 std::uint64_t Block::next_order(Wheel& wheel, Phase phase) {
   std::uint64_t position = wheel.blocks_made_++;
@@ -38,6 +45,13 @@ Block::~Block() {
   std::vector<Block*>& blocks = wheel().blocks_;
   blocks.erase(std::find(blocks.rbegin(), blocks.rend(), this).base() - 1);
 }
+
+Counter::Counter(Block& block, std::string name, const char* meaning)
+    : label_(std::make_unique<Label>(Label{std::move(name), meaning})) {
+  block.counters_.push_back(this);
+}
+
+Counter::~Counter() = default;
 
 void Block::inspect(Report& report) const {
   report.subject_ = name();

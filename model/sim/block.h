@@ -3,6 +3,7 @@
 #include <sysc/kernel/sc_module.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -53,10 +54,8 @@ class Block : public sc_core::sc_module, public Process {
 /// `sim::Counter hits_{*this, "hits", "lookups that found their line"};`
 class Counter {
  public:
-  Counter(Block& block, std::string name, const char* meaning)
-      : name_(std::move(name)), meaning_(meaning) {
-    block.counters_.push_back(this);
-  }
+  Counter(Block& block, std::string name, const char* meaning);
+  ~Counter();
   Counter(const Counter&) = delete;
   Counter& operator=(const Counter&) = delete;
 
@@ -66,13 +65,17 @@ class Counter {
   void raise_to(std::uint64_t level) { value_ = level > value_ ? level : value_; }
 
   [[nodiscard]] std::uint64_t value() const { return value_; }
-  [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] const char* meaning() const { return meaning_; }
+  [[nodiscard]] const std::string& name() const { return label_->name; }
+  [[nodiscard]] const char* meaning() const { return label_->meaning; }
 
  private:
+  struct Label {
+    std::string name;
+    const char* meaning;
+  };
+
   std::uint64_t value_ = 0;
-  std::string name_;
-  const char* meaning_;
+  std::unique_ptr<Label> label_;  // apart, so that a block's counts share few cache lines
 };
 
 }  // namespace rnicsim::sim

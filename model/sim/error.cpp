@@ -32,7 +32,8 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
-  const std::string wanted = lower_case(word);
+  constexpr std::size_t kLongestWord = 128;  // bounds the work, whatever was typed
+  const std::string wanted = lower_case(word.substr(0, kLongestWord));
   // A key typed without its prefix ("lanes") is nearer to "pcie.lanes" than any misspelling.
   const auto distance = [&](const std::string& candidate) {
     return candidate.ends_with("." + wanted) ? 0 : edit_distance(wanted, candidate);

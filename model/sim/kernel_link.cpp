@@ -42,7 +42,6 @@ void Wheel::KernelLink::on_due() {
   } catch (...) {
     // The kernel would flatten the exception into a report and refuse to go on.
     failure_ = std::current_exception();
-    wheel_.dispatching_ = false;
   }
   if (next <= end_ && !wheel_.stopped_) {
     call_at(next);

@@ -4,9 +4,7 @@
 #include <sysc/kernel/sc_module.h>
 
 #include <exception>
-#include <memory>
 
-#include "model/sim/calendar.h"
 #include "model/sim/wheel.h"
 
 namespace rnicsim::sim {
@@ -20,9 +18,6 @@ class Wheel::KernelLink : public sc_core::sc_module {
   [[nodiscard]] Time kernel_time() const;
   void call_at(Time time);
   void run_until(Time end);
-
-  /// Takes the place of the wheel's lists once it has many blocks.
-  std::unique_ptr<Calendar> calendar;
 
  private:
   void on_due();

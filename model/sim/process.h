@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "model/sim/clock.h"
 
@@ -44,9 +45,19 @@ class Process {
   }
   void wake_next() { wake_at(now() + 1); }
   void cancel_wake();
+  /// From a process of the same clock that has committed something for `cycle`: asks for
+  /// look_ahead() as soon as that process returns, which costs much less than a wake-up.
+  void follow(Cycle cycle) {
+    if (!clock_.is_running()) [[unlikely]] {
+      return wake_at(cycle);
+    }
+    if (next_follower_ == this) next_follower_ = std::exchange(clock_.wheel().followers_, this);
+  }
 
  protected:
   virtual void step() = 0;
+  /// Runs in no particular phase, and so may only commit dated transfers and ask for wake-ups.
+  virtual void look_ahead() { step(); }
 
  private:
   friend class Block;
@@ -64,6 +75,7 @@ class Process {
   std::uint64_t order_;  // phase, block, process
   Process* next_ = nullptr;
   Clock& clock_;
+  Process* next_follower_ = this;  // itself while it is not one
   std::uint32_t far_position_ = kNotFar;
   Block& block_;
 };

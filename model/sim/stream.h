@@ -47,6 +47,11 @@ class StreamBase : public Part {
   /// Each end connects itself once, before cycle 0.
   void connect_writer(Process& writer) { writer_ = &writer; }
   void connect_reader(Process& reader) { reader_ = &reader; }
+  /// For a reader that can act on a write as soon as it is committed: see Process::follow().
+  void connect_follower(Process& reader) {
+    reader_ = &reader;
+    followed_ = !config_.beat_by_beat;
+  }
   [[nodiscard]] const StreamConfig& config() const { return config_; }
   [[nodiscard]] const std::string& name() const { return name_; }
 
@@ -76,7 +81,8 @@ class StreamBase : public Part {
     } else {
       use_dated_slots(run.beats);
     }
-    if (was_empty) reader_->wake_at(run.first + 1);
+    if (!was_empty) return;
+    followed_ ? reader_->follow(run.first + 1) : reader_->wake_at(run.first + 1);
   }
   void commit_take(Run run) {
     next_take_ = run.end();
@@ -105,6 +111,7 @@ class StreamBase : public Part {
   std::uint32_t free_;  // slots that the next writes can use whenever they happen
   std::uint32_t queued_ = 0;
   bool plain_;  // no stalls, whole bursts
+  bool followed_ = false;
   bool writer_waits_ = false;
   Ring<Run> freed_;  // further slots, by the cycle from which each can be written
   StreamConfig config_;

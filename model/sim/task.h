@@ -62,27 +62,36 @@ class [[nodiscard]] Task {
   using Handle = std::coroutine_handle<promise_type>;
 
   Task() = default;
-  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+  /// One that is over already: a function that seldom waits need not be a coroutine every time.
+  static Task done(detail::Result<T> result = {}) {
+    Task task;
+    task.result_ = std::move(result);
+    return task;
+  }
+  Task(Task&& other) noexcept
+      : handle_(std::exchange(other.handle_, nullptr)), result_(std::move(other.result_)) {}
   Task& operator=(Task&& other) noexcept {
     std::swap(handle_, other.handle_);
+    std::swap(result_, other.result_);
     return *this;
   }
   ~Task() {
     if (handle_) handle_.destroy();
   }
 
-  [[nodiscard]] bool await_ready() const noexcept { return false; }
+  [[nodiscard]] bool await_ready() const noexcept { return !handle_; }
   Handle await_suspend(std::coroutine_handle<> caller) noexcept {
     handle_.promise().caller = caller;
     return handle_;
   }
-  T await_resume() { return handle_.promise().take(); }
+  T await_resume() { return handle_ ? handle_.promise().take() : result_.take(); }
 
  private:
   friend class Engine;
   explicit Task(Handle handle) : handle_(handle) {}
 
   Handle handle_;
+  [[no_unique_address]] detail::Result<T> result_;
 };
 
 /// A process that runs one task, from its first wake-up on.

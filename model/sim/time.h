@@ -18,6 +18,9 @@ inline constexpr Time kSecond = 1000 * kMillisecond;
 /// Later than any time or cycle.
 inline constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max();
 
+/// For reports only: modelled state is integer.
+constexpr double microseconds(Time time) { return static_cast<double>(time) / kMicrosecond; }
+
 template <class T>
 constexpr T ceil_div(T value, T divisor) {
   return (value + divisor - 1) / divisor;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "model/sim/calendar.h"
 #include "model/sim/kernel_link.h"
 #include "model/sim/process.h"
 
@@ -11,9 +12,25 @@ namespace rnicsim::sim {
 namespace {
 
 /// From this many blocks on, a Calendar is faster than sorted lists.
-constexpr std::uint32_t kCrowd = 512;
+constexpr std::uint32_t kCrowd = 1024;
 /// Marks a Process::far_position_ that is a ticket of the calendar.
 constexpr std::uint32_t kTicket = 1U << 31U;
+
+/// Gives a variable a value until the end of the scope, however that ends.
+template <class T>
+class Scoped {
+ public:
+  Scoped(T& variable, T value, T afterwards) : variable_(variable), afterwards_(afterwards) {
+    variable = value;
+  }
+  ~Scoped() { variable_ = afterwards_; }
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+
+ private:
+  T& variable_;
+  T afterwards_;
+};
 
 }  // namespace
 
@@ -40,12 +57,7 @@ void Wheel::run_until(Time end) { link_->run_until(end); }
 
 void Wheel::stop() { stopped_ = true; }
 
-inline void Wheel::insert_near(Process& process) {
-  static_assert(Calendar::kSlotShift == kSlotShift && Calendar::kSlots == kSlots);
-  if (Calendar* calendar = link_->calendar.get()) [[unlikely]] {
-    process.far_position_ = kTicket | calendar->add({process.order_, process.wake_time_, &process});
-    return;
-  }
+inline void Wheel::insert_in_list(Process& process) {
   const std::uint64_t slot = slot_of(process.wake_time_);
   occupied_[slot / 64] |= 1ULL << (slot % 64);
   Process** link = &slots_[slot];
@@ -54,9 +66,15 @@ inline void Wheel::insert_near(Process& process) {
   *link = &process;
 }
 
+inline void Wheel::insert_near(Process& process) {
+  static_assert(Calendar::kSlotShift == kSlotShift && Calendar::kSlots == kSlots);
+  if (!calendar_) return insert_in_list(process);
+  process.far_position_ = kTicket | calendar_->add({process.order_, process.wake_time_, &process});
+}
+
 void Wheel::insert(Process& process) {
-  if (blocks_made_ >= kCrowd && !dispatching_ && !link_->calendar) [[unlikely]] {
-    link_->calendar = std::make_unique<Calendar>();
+  if (!dispatching_ && !calendar_ && blocks_made_ >= kCrowd) [[unlikely]] {
+    calendar_ = std::make_unique<Calendar>();
     occupied_ = {};
     for (Process*& slot : slots_) {
       for (; slot != nullptr; slot = slot->next_) insert_near(*slot);
@@ -78,9 +96,9 @@ inline void Wheel::unlink(Process*& link, std::uint64_t slot) {
 
 void Wheel::remove(Process& process) {
   if (process.far_position_ < kTicket) return remove_far(process);
-  if (Calendar* calendar = link_->calendar.get()) {
-    return calendar->remove({process.order_, process.wake_time_, &process},
-                            process.far_position_ - kTicket);
+  if (calendar_) {
+    return calendar_->remove({process.order_, process.wake_time_, &process},
+                             process.far_position_ - kTicket);
   }
   const std::uint64_t slot = slot_of(process.wake_time_);
   Process** link = &slots_[slot];
@@ -136,8 +154,8 @@ inline std::uint64_t Wheel::first_slot() const {
 }
 
 const Process* Wheel::earliest() const {
-  if (Calendar* calendar = link_->calendar.get()) {
-    if (const Calendar::Entry* entry = calendar->first(now_)) return entry->process;
+  if (calendar_) {
+    if (const Calendar::Entry* entry = calendar_->first(now_)) return entry->process;
   }
   const std::uint64_t slot = first_slot();
   if (slot != kSlots) return slots_[slot];
@@ -157,33 +175,50 @@ void Wheel::advance_to(Time time) {
   }
 }
 
-Time Wheel::dispatch(Time limit) {
-  dispatched_at_ = kernel_time();
-  dispatching_ = true;
-  const auto run = [this](Process& process) {
-    process.clock_.remember(process.wake_time_, std::exchange(process.wake_cycle_, kNever));
-    advance_to(process.wake_time_);
-    ++wake_ups_;
-    process.step();
-  };
-  Calendar* const calendar = link_->calendar.get();
+[[gnu::always_inline]] inline void Wheel::run(Process& process) {
+  const Scoped edge(process.clock_.running_, std::exchange(process.wake_cycle_, kNever), kNever);
+  advance_to(process.wake_time_);
+  ++wake_ups_;
+  process.step();
+  while (Process* follower = followers_) {
+    followers_ = std::exchange(follower->next_follower_, follower);
+    follower->look_ahead();
+  }
+}
+
+void Wheel::run_lists(Time limit) {
+  const Scoped span(list_span_, kNearSpan - 1, Time{0});
   while (!stopped_) {
-    if (const Calendar::Entry* entry = calendar != nullptr ? calendar->first(now_) : nullptr) {
-      if (entry->time > limit) break;
-      Process& process = *entry->process;
-      calendar->pop(entry);
-      run(process);
-    } else if (const std::uint64_t slot = first_slot(); slot != kSlots) {
+    if (const std::uint64_t slot = first_slot(); slot != kSlots) [[likely]] {
       Process& process = *slots_[slot];
-      if (process.wake_time_ > limit) break;
+      if (process.wake_time_ > limit) return;
       unlink(slots_[slot], slot);
       run(process);
     } else {
-      if (far_.empty() || far_time_ > limit) break;
+      if (far_.empty() || far_time_ > limit) return;
       advance_to(far_time_);
     }
   }
-  dispatching_ = false;
+}
+
+void Wheel::run_calendar(Time limit) {
+  while (!stopped_) {
+    if (const Calendar::Entry* entry = calendar_->first(now_)) {
+      if (entry->time > limit) return;
+      Process& process = *entry->process;
+      calendar_->pop(entry);
+      run(process);
+    } else {
+      if (far_.empty() || far_time_ > limit) return;
+      advance_to(far_time_);
+    }
+  }
+}
+
+Time Wheel::dispatch(Time limit) {
+  dispatched_at_ = kernel_time();
+  const Scoped dispatching(dispatching_, true, false);
+  calendar_ ? run_calendar(limit) : run_lists(limit);
   const Process* next = earliest();
   return next == nullptr ? kNever : next->wake_time_;
 }
@@ -192,14 +227,14 @@ Time Wheel::dispatch(Time limit) {
 // the usual case alone, which calls nothing and so saves no registers.
 [[gnu::noinline]] void Process::reschedule(Cycle cycle) {
   Wheel& wheel = clock_.wheel();
-  const Time time = clock_.time_of(cycle);
-  if (wake_cycle_ != kNever || time <= wheel.now_ || !wheel.is_near(time) || !wheel.dispatching_) {
-    move_wake_up(cycle);
-    return;
+  const Time time = clock_.early_time_of(cycle);
+  if (wake_cycle_ != kNever || !clock_.is_early(cycle) || time - wheel.now_ - 1 >= wheel.list_span_)
+      [[unlikely]] {
+    return move_wake_up(cycle);
   }
   wake_cycle_ = cycle;
   wake_time_ = time;
-  wheel.insert_near(*this);
+  wheel.insert_in_list(*this);
 }
 
 [[gnu::noinline]] void Process::move_wake_up(Cycle cycle) {

@@ -12,6 +12,7 @@
 namespace rnicsim::sim {
 
 class Block;
+class Calendar;
 class Process;
 
 struct WheelOptions {
@@ -72,6 +73,10 @@ class Wheel {
   void insert(Process& process);
   void remove(Process& process);
   void insert_near(Process& process);
+  void insert_in_list(Process& process);
+  void run(Process& process);
+  void run_lists(Time limit);
+  void run_calendar(Time limit);
   void unlink(Process*& link, std::uint64_t slot);
   void insert_far(Process& process);
   void remove_far(Process& process);
@@ -88,6 +93,8 @@ class Wheel {
   BufferPool buffers_;
   Time now_ = 0;
   Time dispatched_at_ = 0;  // the kernel's time, which stands still while dispatching_
+  Time list_span_ = 0;  // how far ahead a wake-up goes straight into a list; 0 unless dispatching_
+  Process* followers_ = nullptr;
   bool dispatching_ = false;
   bool stopped_ = false;
   std::uint64_t wake_ups_ = 0;
@@ -99,6 +106,8 @@ class Wheel {
   Time far_time_ = kNever;
   std::vector<Process*> far_;
   std::array<Process*, kSlots> slots_{};
+
+  std::unique_ptr<Calendar> calendar_;  // takes the place of the lists once the blocks are many
 
   std::vector<Block*> blocks_;
   std::unique_ptr<KernelLink> link_;

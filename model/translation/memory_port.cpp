@@ -62,9 +62,9 @@ bool MemoryPort::look_up(LineHandle& handle, std::uint16_t function, std::uint32
   return true;
 }
 
-const rnic_key_context* MemoryPort::region_for(const Accessor& who,
-                                               const protocol::DataSegment& range) {
-  if (!is_alive(who)) return nullptr;
+inline MemoryPort::Verdict MemoryPort::judge(const Accessor& who,
+                                             const protocol::DataSegment& range) const {
+  if (!is_alive(who)) return {};
   const auto& key = key_.read<rnic_key_context>();
   const rnic_key_context* region = &key;
   bool known = key.valid != 0 && key.variant == (range.lkey & 0xFFU);
@@ -75,21 +75,73 @@ const rnic_key_context* MemoryPort::region_for(const Accessor& who,
             (who.rights & ~RNIC_ACCESS_LOCAL_WRITE) != 0 &&
             (key.kind == RNIC_KEY_WINDOW_1 || is_bound_by(key, who));
   }
-  if (!known) {
-    ++translation_.bad_key_;
-  } else if (key.pd != who.pd) {
-    ++translation_.bad_domain_;
-  } else if ((key.access & who.rights) != who.rights) {
-    ++translation_.bad_rights_;
-  } else if (!covers(key, range.address, range.length)) {
-    ++translation_.bad_range_;
-  } else {
-    return region;
+  if (!known) return {nullptr, &translation_.bad_key_};
+  if (key.pd != who.pd) return {nullptr, &translation_.bad_domain_};
+  if ((key.access & who.rights) != who.rights) return {nullptr, &translation_.bad_rights_};
+  if (!covers(key, range.address, range.length)) return {nullptr, &translation_.bad_range_};
+  return {region};
+}
+
+const rnic_key_context* MemoryPort::region_for(const Accessor& who,
+                                               const protocol::DataSegment& range) {
+  const Verdict verdict = judge(who, range);
+  if (verdict.cause != nullptr) ++*verdict.cause;
+  return verdict.region;
+}
+
+inline MemoryPort::Piece MemoryPort::piece_of(const Accessor& who,
+                                              const protocol::DataSegment& range,
+                                              const rnic_key_context& region,
+                                              const Transfer& transfer, std::uint32_t moved) const {
+  const auto& key = key_.read<rnic_key_context>();
+  const std::uint64_t address = range.address + transfer.offset + moved;
+  const std::uint64_t page_bytes = std::uint64_t{1} << region.log_page_bytes;
+  const std::uint64_t page =
+      (address >> region.log_page_bytes) - (region.start >> region.log_page_bytes);
+  const std::uint32_t per_line = translation_.pages_.params().per_line;
+  const std::uint64_t in_page = address & (page_bytes - 1);
+  return {
+      .line = {who.function, (&region == &key ? range.lkey : key.parent) >> 8U,
+               static_cast<std::uint32_t>(page >> std::countr_zero(per_line)), incarnation(region)},
+      .entry = static_cast<std::uint32_t>(page & (per_line - 1)),
+      .first = moved,
+      .bytes = static_cast<std::uint32_t>(
+          std::min<std::uint64_t>(transfer.data.length - moved, page_bytes - in_page)),
+      .in_page = in_page};
+}
+
+inline void MemoryPort::submit(const Accessor& who, const Transfer& transfer, const Piece& piece) {
+  dma_.submit({transfer.direction, who.function,
+               (&pages_.read<std::uint64_t>())[piece.entry] + piece.in_page,
+               transfer.data.part(piece.first, piece.bytes), transfer.done});
+}
+
+bool MemoryPort::move_at_once(const Accessor& who, const protocol::DataSegment& range,
+                              const Transfer& transfer) {
+  const std::uint32_t index = range.lkey >> 8U;
+  if (!key_.holds({who.function, index}) || !translation_.keys_.in_table(index) ||
+      range.length == 0 || transfer.data.length == 0 || !key_.ready().done(engine_) ||
+      is_window(key_.read<rnic_key_context>())) {
+    return false;
   }
-  return nullptr;
+  const rnic_key_context* region = judge(who, range).region;
+  if (region == nullptr) return false;
+  const Piece piece = piece_of(who, range, *region, transfer, 0);
+  if (piece.bytes != transfer.data.length || !pages_.holds(piece.line) ||
+      !dma_.slots().take(engine_, 1)) {
+    return false;
+  }
+  submit(who, transfer, piece);
+  return true;
 }
 
 sim::Task<bool> MemoryPort::move(Accessor who, protocol::DataSegment range, Transfer transfer) {
+  if (move_at_once(who, range, transfer)) return sim::Task<bool>::done({true});
+  return move_in_steps(who, range, transfer);
+}
+
+sim::Task<bool> MemoryPort::move_in_steps(Accessor who, protocol::DataSegment range,
+                                          Transfer transfer) {
   if (range.length == 0) co_return true;
   if (!look_up(key_, who.function, range.lkey)) {
     ++translation_.bad_key_;
@@ -106,16 +158,9 @@ sim::Task<bool> MemoryPort::move(Accessor who, protocol::DataSegment range, Tran
   std::uint32_t moved = 0;
   const rnic_key_context* region = region_for(who, range);
   while (region != nullptr && moved < transfer.data.length) {
-    const std::uint64_t address = range.address + transfer.offset + moved;
-    const std::uint64_t page_bytes = std::uint64_t{1} << region->log_page_bytes;
-    const std::uint64_t page =
-        (address >> region->log_page_bytes) - (region->start >> region->log_page_bytes);
-    const std::uint32_t per_line = translation_.pages_.params().per_line;
-    const std::uint64_t line = page >> std::countr_zero(per_line);
-    const CacheKey tag{who.function, (region == &key ? range.lkey : key.parent) >> 8U,
-                       static_cast<std::uint32_t>(line), incarnation(*region)};
-    if (!pages_.holds(tag)) {
-      look_up_pages(translation_.pages_, pages_, tag, *region);
+    const Piece piece = piece_of(who, range, *region, transfer, moved);
+    if (!pages_.holds(piece.line)) {
+      look_up_pages(translation_.pages_, pages_, piece.line, *region);
       co_await engine_.finish("a page translation", pages_.ready());
       region = region_for(who, range);
       if (pages_.ready().take_failure()) {
@@ -128,14 +173,9 @@ sim::Task<bool> MemoryPort::move(Accessor who, protocol::DataSegment range, Tran
       has_slot = true;
       region = region_for(who, range);
     } else {
-      const std::uint64_t in_page = address & (page_bytes - 1);
-      const auto count = static_cast<std::uint32_t>(
-          std::min<std::uint64_t>(transfer.data.length - moved, page_bytes - in_page));
-      dma_.submit({transfer.direction, who.function,
-                   (&pages_.read<std::uint64_t>())[page & (per_line - 1)] + in_page,
-                   transfer.data.part(moved, count), transfer.done});
+      submit(who, transfer, piece);
       has_slot = false;
-      moved += count;
+      moved += piece.bytes;
     }
   }
   if (has_slot) dma_.slots().give(1, engine_.now() + 1);
@@ -156,6 +196,14 @@ sim::Task<bool> MemoryPort::check(Accessor who, const protocol::SendWqe& wqe) {
 }
 
 sim::Task<bool> MemoryPort::move(Accessor who, const protocol::SendWqe& wqe, Transfer transfer) {
+  if (wqe.ds() != wqe.first_segment() + 1 || wqe.has_inline() || transfer.data.length == 0) {
+    return gather(who, wqe, transfer);
+  }
+  const protocol::SendSegment only = wqe.segment_at(wqe.first_segment());
+  return move(who, {only.length, only.lkey, only.address}, transfer);
+}
+
+sim::Task<bool> MemoryPort::gather(Accessor who, const protocol::SendWqe& wqe, Transfer transfer) {
   Overlap overlap(transfer.offset, transfer.data.length);
   for (std::uint32_t position = wqe.first_segment(); !overlap.finished();) {
     const protocol::SendSegment segment = wqe.segment_at(position);

@@ -52,13 +52,36 @@ class MemoryPort {
   }
 
  private:
+  struct Verdict {
+    const rnic_key_context* region = nullptr;  // null if the access is refused
+    sim::Counter* cause = nullptr;
+  };
+  struct Piece {
+    CacheKey line;  // of pages
+    std::uint32_t entry = 0;
+    std::uint32_t first = 0;  // in the transfer
+    std::uint32_t bytes = 0;
+    std::uint64_t in_page = 0;
+  };
+
   [[nodiscard]] bool is_alive(const Accessor& who) const {
     return qp_.read<rnic_qp_context>().config.generation == who.generation;
   }
   /// Starts a lookup, unless the key is latched. False for an index beyond the table.
   bool look_up(LineHandle& handle, std::uint16_t function, std::uint32_t key);
-  /// The region behind the latched key, or null if the access is not allowed.
+  [[nodiscard]] Verdict judge(const Accessor& who, const protocol::DataSegment& range) const;
+  /// The region behind the latched key, or null if the access is not allowed, which it counts.
   const rnic_key_context* region_for(const Accessor& who, const protocol::DataSegment& range);
+  /// The part of a transfer, from byte `moved` on, that lies in one page.
+  [[nodiscard]] Piece piece_of(const Accessor& who, const protocol::DataSegment& range,
+                               const rnic_key_context& region, const Transfer& transfer,
+                               std::uint32_t moved) const;
+  void submit(const Accessor& who, const Transfer& transfer, const Piece& piece);
+  /// move() for the usual case: one page, with all that it needs at hand. Otherwise false.
+  bool move_at_once(const Accessor& who, const protocol::DataSegment& range,
+                    const Transfer& transfer);
+  sim::Task<bool> move_in_steps(Accessor who, protocol::DataSegment range, Transfer transfer);
+  sim::Task<bool> gather(Accessor who, const protocol::SendWqe& wqe, Transfer transfer);
 
   sim::Engine& engine_;
   const LineHandle& qp_;

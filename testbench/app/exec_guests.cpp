@@ -10,7 +10,6 @@
 
 #include "model/sim/error.h"
 #include "testbench/app/console.h"
-#include "testbench/app/microseconds.h"
 #include "testbench/exec/posix.h"
 #include "testbench/system/system.h"
 #include "testbench/verbs/service.h"
@@ -84,7 +83,7 @@ Outcome Programs::run(System& system, std::FILE* console,
   }
   if (stop_signal() == 0) return {true, verdict_.error, verdict_.status};
   return {false, fmt::format("interrupted at {:.3f} us of simulated time",
-                             microseconds(system.wheel().now()))};
+                             sim::microseconds(system.wheel().now()))};
 }
 
 std::string Programs::extend(const std::string& json) const {

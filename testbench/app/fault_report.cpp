@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "testbench/app/microseconds.h"
 #include "testbench/app/tables.h"
 
 namespace rnicsim::app {
 namespace {
 
-std::string with_unit(sim::Time time) { return fmt::format("{:.1f} us", microseconds(time)); }
+std::string with_unit(sim::Time time) { return fmt::format("{:.1f} us", sim::microseconds(time)); }
 
 std::string story(const testbench::ScriptedFault& fault, const testbench::FaultOutcome& outcome) {
   const sim::Time fired = fault.strikes.front();

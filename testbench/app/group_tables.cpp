@@ -6,7 +6,6 @@
 #include <cstring>
 #include <vector>
 
-#include "testbench/app/microseconds.h"
 #include "testbench/app/tables.h"
 #include "testbench/workloads/group.h"
 
@@ -40,7 +39,7 @@ std::string figures(const SizeResult& result) {
 std::vector<std::string> cells(const std::string& name, const SizeResult& result) {
   std::vector<std::string> row{name, std::to_string(result.messages)};
   const testbench::LatencySummary& us = result.latency_us;
-  const double took = microseconds(result.end - result.start);
+  const double took = sim::microseconds(result.end - result.start);
   for (const double value : {result.gbps, took, us.p50, us.p99, us.p999, us.max}) {
     row.push_back(fmt::format("{:.2f}", value));
   }

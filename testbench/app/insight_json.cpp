@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 #include <vector>
-#include "testbench/app/microseconds.h"
 
 namespace rnicsim::app {
 namespace {
@@ -16,7 +15,7 @@ Json describe(const analysis::Breakdown& sums) {
           {"bytes", sums.bytes},
           {"until", sums.one_way ? "answer" : "completion"},
           {"requests", sums.messages},
-          {"mean_us", microseconds(sums.total) / static_cast<double>(sums.messages)},
+          {"mean_us", sim::microseconds(sums.total) / static_cast<double>(sums.messages)},
           {"total_ps", sums.total},
           {"stages_ps", stages}};
 }
@@ -30,8 +29,8 @@ Json describe(const analysis::Period& period) {
     for (const auto& [cause, share] : load.stalls) stalls[cause] = share;
     blocks.push_back({{"name", load.name}, {"utilisation", load.utilisation}, {"stalls", stalls}});
   }
-  return {{"start_us", microseconds(period.start)},
-          {"end_us", microseconds(period.end)},
+  return {{"start_us", sim::microseconds(period.start)},
+          {"end_us", sim::microseconds(period.end)},
           {"bottleneck", period.bottleneck.name},
           {"reason", period.bottleneck.reason},
           {"latency", latency},

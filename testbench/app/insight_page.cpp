@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "testbench/app/insight_tables.h"
-#include "testbench/app/microseconds.h"
 #include "testbench/app/version.h"
 #include "traces/report/page.h"
 
@@ -47,7 +46,7 @@ Rows result_rows(const std::vector<Finished>& flows) {
     rows.push_back({name, std::to_string(result.bytes), std::to_string(result.messages)});
     for (const double value :
          {result.gbps, result.mpps, result.latency_us.p50, result.latency_us.p99,
-          result.latency_us.max, microseconds(result.end - result.start)}) {
+          result.latency_us.max, sim::microseconds(result.end - result.start)}) {
       rows.back().push_back(fmt::format("{:.3f}", value));
     }
   }
@@ -83,7 +82,7 @@ Chart history_chart(const analysis::History& history, Track::Kind kind, const st
       const double value = kind == Track::Kind::kQueuedBytes ? real(values[at])
                                                              : real(values[at] - values[at - 1]) /
                                                                    real(times[at] - times[at - 1]);
-      series.points.push_back({microseconds(times[at]), value * scale});
+      series.points.push_back({sim::microseconds(times[at]), value * scale});
     }
     chart.series.push_back(std::move(series));
   }
@@ -97,7 +96,8 @@ Chart flow_times(const std::vector<Finished>& flows) {
   std::ranges::sort(times);
   Series series{.style = Series::Style::kPoints};
   for (std::size_t at = 0; at < times.size(); ++at) {
-    series.points.push_back({microseconds(times[at]), 100 * real(at + 1) / real(times.size())});
+    series.points.push_back(
+        {sim::microseconds(times[at]), 100 * real(at + 1) / real(times.size())});
   }
   return {"Completion time of the flows", "time taken (us)", "% of flows", {series}};
 }

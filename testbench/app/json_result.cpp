@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "testbench/app/insight_json.h"
-#include "testbench/app/microseconds.h"
 #include "testbench/app/version.h"
 
 namespace rnicsim::app {
@@ -36,8 +35,8 @@ Json to_json(const std::string& label, const testbench::FlowSpec& flow,
               {"max", timed(us.max)},
               {"average", timed(us.average)},
               {"stdev", timed(us.stdev)}}},
-            {"start_us", microseconds(result.start)},
-            {"end_us", microseconds(result.end)}};
+            {"start_us", sim::microseconds(result.start)},
+            {"end_us", sim::microseconds(result.end)}};
   for (const testbench::Figure& figure : result.figures) json[figure.key] = figure.value;
   return json;
 }
@@ -56,16 +55,17 @@ Json results(const testbench::Workload& workload) {
 
 Json to_json(const testbench::ScriptedFault& fault, const testbench::FaultOutcome& outcome) {
   const auto text = [](const std::string& words) { return words.empty() ? Json() : Json(words); };
-  return {{"host", fault.spec.host.value_or(0)},
-          {"fired_us", microseconds(fault.strikes.front())},
-          {"detected_us", outcome.detected_at ? Json(microseconds(*outcome.detected_at)) : Json()},
-          {"detected_by", text(outcome.detected_by)},
-          {"flow_saw", text(outcome.flow_saw)},
-          {"recovery", outcome.recovery},
-          {"reset", outcome.reset},
-          {"rebuilds", outcome.rebuilds},
-          {"resent", outcome.resent},
-          {"stood_still_us", microseconds(outcome.stood_still)}};
+  return {
+      {"host", fault.spec.host.value_or(0)},
+      {"fired_us", sim::microseconds(fault.strikes.front())},
+      {"detected_us", outcome.detected_at ? Json(sim::microseconds(*outcome.detected_at)) : Json()},
+      {"detected_by", text(outcome.detected_by)},
+      {"flow_saw", text(outcome.flow_saw)},
+      {"recovery", outcome.recovery},
+      {"reset", outcome.reset},
+      {"rebuilds", outcome.rebuilds},
+      {"resent", outcome.resent},
+      {"stood_still_us", sim::microseconds(outcome.stood_still)}};
 }
 
 Json faults(const testbench::System& system) {

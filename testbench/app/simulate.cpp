@@ -11,7 +11,6 @@
 #include "testbench/app/json_result.h"
 #include "testbench/app/outputs.h"
 
-#include "testbench/app/microseconds.h"
 #include "testbench/scenario/populate.h"
 
 namespace rnicsim::app {
@@ -53,7 +52,7 @@ Outcome watch(System& system, ResultTables& tables, SystemRtl& rtl, FirmwareTool
     if (guests != nullptr) return guests->run(system, console, [&] { firmware.poll(); });
     if (system.run(keep_going)) return {};
     return {false, fmt::format("interrupted at {:.3f} us of simulated time",
-                               microseconds(system.wheel().now()))};
+                               sim::microseconds(system.wheel().now()))};
   } catch (const InputError&) {
     throw;
   } catch (const sim::CheckFailure& failure) {

@@ -33,7 +33,9 @@ LinkDirection::LinkDirection(const sc_core::sc_module_name& name, const Carrier&
                          "packets with a flipped bit and an FCS to match"),
       duplication_(*this, params.duplicate, "duplicated", "frames delivered twice"),
       reordering_(*this, params.reorder, "reordered", "frames held back to be overtaken"),
-      marking_(*this, params.ecn, "ecn_marked", "frames marked Congestion Experienced") {}
+      marking_(*this, params.ecn, "ecn_marked", "frames marked Congestion Experienced") {
+  takes_implied_fcs_ = true;
+}
 
 void LinkDirection::receive(Frame frame) {
   ++frames_;
@@ -75,7 +77,7 @@ void LinkDirection::damage(Frame& frame, const Orders& orders) {
 
 void LinkDirection::carry_data(Frame frame, const Orders& orders) {
   if (duplication_.strikes(orders.has(kDuplicate))) {
-    deliver({copy_of(frame.bytes, buffers()), frame.first_bit, frame.last_bit});
+    deliver({copy_of(frame.bytes, buffers()), frame.first_bit, frame.last_bit, frame.fcs_implied});
   }
   if (orders.has(kDelay)) {
     ++delays_;
@@ -100,12 +102,13 @@ void LinkDirection::mark(Frame& frame) {
   if (!has_good_fcs(frame)) return;  // a new FCS would hide the damage
   make_writable(frame.bytes, buffers());
   if (!protocol::mark_ecn(frame.without_fcs())) return;
-  write_fcs(frame);
+  renew_fcs(frame);
   marking_.count();
 }
 
 void LinkDirection::flip_bit(Frame& frame, std::uint32_t from, std::uint32_t to) {
   make_writable(frame.bytes, buffers());
+  spell_out_fcs(frame);
   const std::uint32_t bit = bit_choice_.below((to - from) * 8);
   frame.bytes.data()[from + bit / 8] ^= static_cast<std::uint8_t>(1U << (bit % 8));
 }
@@ -124,7 +127,7 @@ void LinkDirection::deliver(Frame frame) {
   last_delivery_ = std::max(last_delivery_, frame.last_bit + delay_);
   frame.first_bit = last_delivery_ - duration;
   frame.last_bit = last_delivery_;
-  far_end_.receive(std::move(frame));
+  hand_to(far_end_, std::move(frame));
 }
 
 void LinkDirection::release(Frame frame, sim::Time last_bit) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <tuple>
 
 #include "model/protocol/crc32.h"
 #include "model/protocol/frame.h"
@@ -47,23 +48,28 @@ Switch::Switch(const sc_core::sc_module_name& name, sim::Clock& clock, const Swi
 void Switch::expect(SwitchPort& port, Frame frame) {
   const sim::Cycle due = clock().after(frame.last_bit) + params().latency_ns;
   const bool sound = frame.without_fcs().size() >= protocol::kMinFrameBytes && has_good_fcs(frame);
-  arrivals_.push_back({due, sim::mix(sim::mix(salt_ + due) + port.number_), serial_++, &port,
-                       std::move(frame.bytes), sound});
-  std::push_heap(arrivals_.begin(), arrivals_.end(), std::greater<>());
+  const std::uint64_t lot = sim::mix(sim::mix(salt_ + due) + port.number_);
+  std::size_t place = arrivals_.size();
+  arrivals_.append();
+  for (; place > 0 &&
+         std::tie(arrivals_[place - 1].due, arrivals_[place - 1].lot) > std::tie(due, lot);
+       --place) {
+    arrivals_[place] = std::move(arrivals_[place - 1]);
+  }
+  arrivals_[place] = {due, lot, &port, std::move(frame.bytes), sound, frame.fcs_implied};
   wake_at(due);
 }
 
 void Switch::step() {
   while (!arrivals_.empty() && arrivals_.front().due <= now()) {
-    std::pop_heap(arrivals_.begin(), arrivals_.end(), std::greater<>());
-    Arrival arrival = std::move(arrivals_.back());
-    arrivals_.pop_back();
+    Arrival arrival = arrivals_.pop();
     if (!arrival.port->carrier_) {
       arrival.port->drop(&SwitchCounters::down_drops);
     } else if (!arrival.sound) {
       arrival.port->drop(&SwitchCounters::fcs_drops);
     } else {
-      accept(*arrival.port, {std::move(arrival.bytes)});
+      accept(*arrival.port,
+             {.bytes = std::move(arrival.bytes), .fcs_implied = arrival.fcs_implied});
     }
   }
   peak_.raise_to(buffer_.used());
@@ -152,9 +158,9 @@ void Switch::admit(SwitchPort& from, SwitchPort& to, Frame frame, bool routed) {
   if (to.is_shut(priority)) return to.drop(&SwitchCounters::watchdog_drops);
   if (((params().lossless() >> priority) & 1U) != 0) {
     if (!from.charge(priority, length)) return from.drop(&SwitchCounters::headroom_drops);
-    to.enqueue(priority, {std::move(frame.bytes), &from, routed});
+    to.enqueue(priority, {std::move(frame.bytes), &from, routed, frame.fcs_implied});
   } else if (buffer_.admit_lossy(to.queued_bytes(priority), length)) {
-    to.enqueue(priority, {std::move(frame.bytes), nullptr, routed});
+    to.enqueue(priority, {std::move(frame.bytes), nullptr, routed, frame.fcs_implied});
   } else if (!params().trim || !admit_trimmed(to, frame, routed)) {
     to.drop(&SwitchCounters::queue_drops);
   }

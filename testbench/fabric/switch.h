@@ -47,14 +47,11 @@ class Switch final : public sim::Block {
   struct Arrival {
     sim::Cycle due = 0;
     std::uint64_t lot = 0;  // drawn for the port and the cycle
-    std::uint64_t serial = 0;
+
     SwitchPort* port = nullptr;
     sim::Slice bytes;
     bool sound = false;
-
-    bool operator>(const Arrival& other) const {
-      return std::tie(due, lot, serial) > std::tie(other.due, other.lot, other.serial);
-    }
+    bool fcs_implied = false;
   };
   struct Flowlet {
     sim::Cycle expires = 0;
@@ -83,8 +80,7 @@ class Switch final : public sim::Block {
   sim::Probability pmax_;
   std::uint64_t salt_ = random("hash").next();
   sim::Random paths_ = random("paths");
-  std::uint64_t serial_ = 0;
-  std::vector<Arrival> arrivals_;  // a heap
+  sim::Ring<Arrival> arrivals_;  // by `due`, then `lot`
   std::vector<Flowlet> flowlets_;
   std::deque<SwitchPort> ports_;
   sim::Counter peak_{*this, "peak_pool_bytes", "most of the shared pool that was in use"};

@@ -57,6 +57,7 @@ SwitchPort::SwitchPort(Switch& owner, std::uint32_t number, const BufferPlan::Po
       peak_(owner, label_of(owner, number) + ".peak_queue_bytes",
             "most that the port's queues held together"),
       counters_(owner, label_of(owner, number) + ".") {
+  takes_implied_fcs_ = true;
   if (restore_ == 0) restore_ = watchdog_;
 }
 
@@ -247,7 +248,7 @@ void SwitchPort::send_pause_frame() {
 void SwitchPort::send_data_frame() {
   const unsigned priority = arbiter_.pick(occupied_ & ~paused_);
   Packet packet = dequeue(priority);
-  Frame frame{std::move(packet.bytes)};
+  Frame frame{.bytes = std::move(packet.bytes), .fcs_implied = packet.fcs_implied};
   arbiter_.charge(priority, protocol::wire_bytes(frame.bytes.length - protocol::kFcsBytes));
   const bool mark = should_mark(priority);
   if (mark || packet.routed) {
@@ -259,7 +260,7 @@ void SwitchPort::send_data_frame() {
           to_host_ && directory.has_functions() ? function_for(frame, directory) : std::nullopt;
       rewrite_for_hop(frame.without_fcs(), owner_.address_, function.value_or(peer_address_));
     }
-    write_fcs(frame);
+    renew_fcs(frame);
   }
   count(&SwitchCounters::packet_hops);
   count(&SwitchCounters::tx_bytes, frame.bytes.length);
@@ -282,7 +283,7 @@ void SwitchPort::transmit(Frame frame) {
   frame.first_bit = owner_.wheel().now();
   frame.last_bit = byte_times.time_of(end);
   on_transmit(frame);
-  if (wire_ != nullptr) wire_->receive(std::move(frame));
+  if (wire_ != nullptr) hand_to(*wire_, std::move(frame));
 }
 
 void SwitchPort::report(sim::Report& report) const {

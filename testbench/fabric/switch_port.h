@@ -27,6 +27,7 @@ class SwitchPort final : private ByteClock, public sim::Process, public WirePort
     sim::Slice bytes;               ///< with the FCS
     SwitchPort* charged = nullptr;  ///< the port that it came in by, if it is lossless
     bool routed = false;
+    bool fcs_implied = false;
   };
 
   SwitchPort(Switch& owner, std::uint32_t number, const BufferPlan::Port& plan);

@@ -39,8 +39,9 @@ class Host::Machine final : public Platform {
         cores_(params.cores) {}
 
   Thread& thread() {
-    if (running_ == nullptr) throw std::logic_error("only a thread of the host can use its CPU");
-    return *running_;
+    if (turns_.running == nullptr)
+      throw std::logic_error("only a thread of the host can use its CPU");
+    return *turns_.running;
   }
 
   std::uint32_t config_read(std::uint32_t offset) override {
@@ -111,7 +112,7 @@ class Host::Machine final : public Platform {
   MemoryPort memory_port_;
   std::vector<Core> cores_;
   std::uint32_t cores_dealt_ = 0;
-  Thread* running_ = nullptr;
+  Turns turns_{.before_each = memory_port_.before_software};
   ThreadLock lock_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<DriverWatch> watch_;
@@ -151,6 +152,7 @@ const HostParams& Host::params() const { return machine_->params_; }
 const PortAddress& Host::address() const { return machine_->address_; }
 const std::vector<Core>& Host::cores() const { return machine_->cores_; }
 Memory& Host::memory() { return machine_->memory_; }
+pcie::DirectMemory& Host::direct_memory() { return machine_->memory_port_; }
 Platform& Host::platform() { return *machine_; }
 Thread& Host::thread() { return machine_->thread(); }
 std::uint32_t Host::next_core() { return machine_->cores_dealt_++ % params().cores; }
@@ -159,8 +161,8 @@ Thread& Host::spawn(std::string name, std::function<void()> body, std::uint32_t 
   Machine& machine = *machine_;
   if (machine.threads_.size() == kMaxThreads) throw std::length_error("too many threads on a host");
   return *machine.threads_.emplace_back(
-      std::make_unique<Thread>(*this, machine.cores_[core % machine.cores_.size()],
-                               machine.running_, std::move(name), std::move(body)));
+      std::make_unique<Thread>(*this, machine.cores_[core % machine.cores_.size()], machine.turns_,
+                               std::move(name), std::move(body)));
 }
 
 bool Host::finished() const {

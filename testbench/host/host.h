@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/sim/block.h"
+#include "pcie/direct_memory.h"
 #include "testbench/driver/device.h"
 #include "testbench/host/host_params.h"
 #include "testbench/host/memory.h"
@@ -47,6 +48,7 @@ class Host final : private detail::HostClock, public sim::Block {
   /// Of a function of its NIC: 0 is the PF, and n is VF n.
   [[nodiscard]] PortAddress address(std::uint16_t function) const;
   Memory& memory();
+  pcie::DirectMemory& direct_memory();
   Platform& platform();
 
   /// Starts a thread on core number `core` modulo host.cores. What `body` throws comes out of the

@@ -1,5 +1,7 @@
 #include "testbench/host/memory_port.h"
 
+#include <algorithm>
+
 #include "model/protocol/bytes.h"
 #include "pcie/function_extension.h"
 
@@ -12,7 +14,6 @@ MemoryPort::MemoryPort(sim::Block& host, const HostParams& params, Memory& memor
       memory_(memory),
       path_(host, params),
       jitter_(host.random("memory")),
-      ticks_per_ps_(sc_core::sc_time(1, sc_core::SC_PS).value()),
       delivered_(kVectors) {
   socket_.bind(static_cast<tlm::tlm_fw_transport_if<>&>(*this));
   root_complex.bind(socket_);
@@ -26,24 +27,46 @@ void MemoryPort::b_transport(tlm::tlm_generic_payload& payload, sc_core::sc_time
   const std::span<std::uint8_t> bytes(payload.get_data_ptr(), payload.get_data_length());
   const auto* requester = payload.get_extension<pcie::FunctionExtension>();
   const std::uint16_t function = requester != nullptr ? requester->function : 0;
+  const Range range{function, payload.get_address(), payload.get_data_length()};
   bool mapped = true;
   if (payload.is_write()) {
-    mapped = write(function, payload.get_address(), bytes, delay);
+    mapped = write_and_wake(function, range.address, bytes, delay);
+    if (!mapped) ++faults_;
   } else if (payload.is_read()) {
-    mapped = domains_.reaches(function, payload.get_address()) &&
-             memory_.dma_read(payload.get_address(), bytes) != nullptr;
-    if (mapped) read_bytes_ += bytes.size();
+    mapped = read(function, range.address, bytes);
   }
-  if (!mapped) ++faults_;
   payload.set_response_status(mapped ? tlm::TLM_OK_RESPONSE : tlm::TLM_ADDRESS_ERROR_RESPONSE);
-  sim::Time latency =
+  const sim::Time arrival = time_of(delay);
+  delay += tlm_time_.delay(finish(range, payload.is_write(), arrival) - arrival);
+}
+
+sim::Time MemoryPort::finish(const Range& range, bool write, sim::Time arrival) {
+  const sim::Time latency =
       (params_.memory_ns + jitter_.below(params_.memory_jitter_ns + 1)) * sim::kNanosecond;
-  if (!path_.is_direct() && payload.get_address() != kInterruptAddress) {
-    const MemoryPath::Access access{payload.get_address(), payload.get_data_length(),
-                                    payload.is_write(), memory_.is_pinned(payload.get_address())};
-    latency = path_.finish(access, time_of(delay), latency) - time_of(delay);
+  if (path_.is_direct() || range.address == kInterruptAddress) return arrival + latency;
+  return path_.finish({range.address, range.bytes, write, memory_.is_pinned(range.address)},
+                      arrival, latency);
+}
+
+bool MemoryPort::read(std::uint16_t function, std::uint64_t address, std::span<std::uint8_t> out) {
+  if (!domains_.reaches(function, address) || memory_.dma_read(address, out) == nullptr) {
+    ++faults_;
+    return false;
   }
-  delay += sc_core::sc_time::from_value(latency * ticks_per_ps_);
+  read_bytes_ += out.size();
+  return true;
+}
+
+bool MemoryPort::is_quiet(const Range& range) const {
+  const std::uint8_t* data = memory_.find_patient(range.address, range.bytes);
+  return data != nullptr && domains_.reaches(range.function, range.address) &&
+         std::ranges::none_of(
+             watches_, [&](const Watch& watch) { return watch.overlaps(data, range.bytes); });
+}
+
+void MemoryPort::write(std::uint64_t address, std::span<const std::uint8_t> bytes) {
+  memory_.dma_write(address, bytes);
+  write_bytes_ += bytes.size();
 }
 
 tlm::tlm_sync_enum MemoryPort::nb_transport_fw(tlm::tlm_generic_payload& payload,
@@ -52,18 +75,16 @@ tlm::tlm_sync_enum MemoryPort::nb_transport_fw(tlm::tlm_generic_payload& payload
   return tlm::TLM_COMPLETED;
 }
 
-bool MemoryPort::write(std::uint16_t function, std::uint64_t address,
-                       std::span<const std::uint8_t> bytes, const sc_core::sc_time& delay) {
+bool MemoryPort::write_and_wake(std::uint16_t function, std::uint64_t address,
+                                std::span<const std::uint8_t> bytes,
+                                const sc_core::sc_time& delay) {
   if (address == kInterruptAddress) return raise(function, bytes, delay);
   if (!domains_.reaches(function, address)) return false;
   const std::uint8_t* data = memory_.dma_write(address, bytes);
   if (data == nullptr) return false;
   write_bytes_ += bytes.size();
-  const auto begin = reinterpret_cast<std::uintptr_t>(data);
   for (const Watch& watch : watches_) {
-    if (begin < watch.end && watch.begin < begin + bytes.size()) {
-      watch.thread->wake_at(cycle_after(delay));
-    }
+    if (watch.overlaps(data, bytes.size())) watch.thread->wake_at(cycle_after(delay));
   }
   return true;
 }
@@ -85,7 +106,7 @@ bool MemoryPort::raise(std::uint16_t function, std::span<const std::uint8_t> mes
 
 sim::Time MemoryPort::time_of(const sc_core::sc_time& delay) const {
   const sim::Wheel& wheel = clock().wheel();
-  return wheel.now() - wheel.ahead_of_kernel() + delay.value() / ticks_per_ps_;
+  return wheel.now() - wheel.ahead_of_kernel() + tlm_time_.picoseconds(delay);
 }
 
 void MemoryPort::step() {

@@ -7,6 +7,8 @@
 
 #include "model/sim/block.h"
 #include "model/sim/ring.h"
+#include "pcie/direct_memory.h"
+#include "pcie/tlm_time.h"
 #include "testbench/host/dma_domains.h"
 #include "testbench/host/host_params.h"
 #include "testbench/host/memory.h"
@@ -17,7 +19,9 @@ namespace rnicsim::testbench {
 
 /// Serves the device's DMA from memory, turns MSI-X writes into interrupts, and wakes the threads
 /// that wait for either.
-class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Process {
+class MemoryPort final : private tlm::tlm_fw_transport_if<>,
+                         private sim::Process,
+                         public pcie::DirectMemory {
  public:
   /// A write here is an interrupt, and its data is the vector.
   static constexpr std::uint64_t kInterruptAddress = 0xFEE0'0000;
@@ -44,6 +48,11 @@ class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Proces
 
  private:
   struct Watch {
+    [[nodiscard]] bool overlaps(const std::uint8_t* data, std::size_t bytes) const {
+      const auto first = reinterpret_cast<std::uintptr_t>(data);
+      return first < end && begin < first + bytes;
+    }
+
     Thread* thread = nullptr;
     std::uintptr_t begin = 0;
     std::uintptr_t end = 0;
@@ -66,8 +75,16 @@ class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Proces
   unsigned transport_dbg(tlm::tlm_generic_payload& /*payload*/) override { return 0; }
   void step() override;
 
-  bool write(std::uint16_t function, std::uint64_t address, std::span<const std::uint8_t> bytes,
-             const sc_core::sc_time& delay);
+  [[nodiscard]] bool is_quiet(const Range& range) const override;
+  void write(std::uint64_t address, std::span<const std::uint8_t> bytes) override;
+  bool read(std::uint16_t function, std::uint64_t address, std::span<std::uint8_t> out) override;
+  sim::Time finish(const Range& range, bool write, sim::Time arrival) override;
+  [[nodiscard]] sim::Time least_latency() const override {
+    return params_.memory_ns * sim::kNanosecond;
+  }
+
+  bool write_and_wake(std::uint16_t function, std::uint64_t address,
+                      std::span<const std::uint8_t> bytes, const sc_core::sc_time& delay);
   bool raise(std::uint16_t function, std::span<const std::uint8_t> message,
              const sc_core::sc_time& delay);
   [[nodiscard]] sim::Time time_of(const sc_core::sc_time& delay) const;
@@ -80,7 +97,7 @@ class MemoryPort final : private tlm::tlm_fw_transport_if<>, private sim::Proces
   DmaDomains domains_;
   MemoryPath path_;
   sim::Random jitter_;
-  std::uint64_t ticks_per_ps_;
+  pcie::TlmTime tlm_time_;
   tlm::tlm_target_socket<> socket_{"memory_socket"};
   std::vector<Watch> watches_;
   std::vector<Sleeper> sleepers_;

@@ -22,23 +22,24 @@ class Turn {
 
 }  // namespace
 
-Thread::Thread(sim::Block& host, Core& core, Thread*& running, std::string name,
+Thread::Thread(sim::Block& host, Core& core, Turns& turns, std::string name,
                std::function<void()> body)
     : Process(host, host.clock(), sim::Phase::kSoftware),
       core_(core),
-      running_(running),
+      turns_(turns),
       name_(std::move(name)),
       fiber_(std::move(body)) {
   wake_next();
 }
 
 void Thread::step() {
-  const Turn turn(running_, this);
+  if (turns_.before_each) turns_.before_each();
+  const Turn turn(turns_.running, this);
   fiber_.resume();
 }
 
 void Thread::cancel() {
-  const Turn turn(running_, this);
+  const Turn turn(turns_.running, this);
   fiber_.cancel();
   cancel_wake();
 }

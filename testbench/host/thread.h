@@ -16,15 +16,21 @@ struct Core {
   std::uint64_t busy_ns = 0;
 };
 
+class Thread;
+
+/// What the threads of one host share.
+struct Turns {
+  Thread* running = nullptr;
+  const std::function<void()>& before_each;  // may be empty
+};
+
 /// Software: blocking code that runs as a process of the wheel. Its cycles are nanoseconds.
 class Thread final : public sim::Process {
  public:
   /// What an interrupted wait throws.
   struct Interrupted {};
 
-  /// `running` points at the thread while its code runs.
-  Thread(sim::Block& host, Core& core, Thread*& running, std::string name,
-         std::function<void()> body);
+  Thread(sim::Block& host, Core& core, Turns& turns, std::string name, std::function<void()> body);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool finished() const { return fiber_.finished(); }
@@ -75,7 +81,7 @@ class Thread final : public sim::Process {
   void step() override;
 
   Core& core_;
-  Thread*& running_;
+  Turns& turns_;
   std::string name_;
   const char* waits_for_ = "its first turn";
   std::uint32_t open_accesses_ = 0;  // on the bus

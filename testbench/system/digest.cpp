@@ -54,10 +54,11 @@ std::uint64_t load_part(Digest::Bytes bytes) {
 }
 
 /// The length and the first `limit` bytes. The products are independent, so they pipeline.
-std::uint64_t hash(Digest::Bytes whole, std::size_t limit) {
+[[gnu::always_inline]] inline std::uint64_t hash(Digest::Bytes whole, std::size_t limit) {
   const Digest::Bytes bytes = whole.first(std::min(whole.size(), limit));
   std::uint64_t sum = whole.size();
   std::size_t at = 0;
+#pragma GCC unroll 4
   for (; at + kStride <= bytes.size(); at += kStride) {
     sum += hash_stride(load_word(&bytes[at]), load_word(&bytes[at + 8]), at);
   }
@@ -67,7 +68,8 @@ std::uint64_t hash(Digest::Bytes whole, std::size_t limit) {
   return sum + hash_stride(load_word(rest.data()), load_part(rest.subspan(8)), at);
 }
 
-std::uint64_t chain(std::uint64_t state, sim::Time time, std::uint64_t head, std::uint64_t body) {
+inline std::uint64_t chain(std::uint64_t state, sim::Time time, std::uint64_t head,
+                           std::uint64_t body) {
   return scramble(scramble(state + time) + head + std::rotl(body, 29));
 }
 
@@ -79,8 +81,15 @@ void Digest::Source::add_frame(sim::Time time, Bytes frame) {
 }
 
 void Digest::Source::add_tlp(sim::Time time, Bytes header, Bytes payload) {
-  const std::size_t limit = payload.size() < kBulkBytes ? kBulkBytes : kBulkSampleBytes;
-  state_ = chain(state_, time, hash(header, kBulkBytes), hash(payload, limit));
+  // The usual lengths are constants here, which leaves no loop and no branch in their hashes.
+  const std::uint64_t head = header.size() == 16   ? hash(header.first<16>(), kBulkBytes)
+                             : header.size() == 12 ? hash(header.first<12>(), kBulkBytes)
+                                                   : hash(header, kBulkBytes);
+  const std::uint64_t body =
+      payload.size() >= kBulkBytes
+          ? hash(payload.first<kBulkSampleBytes>(), kBulkBytes) + payload.size() - kBulkSampleBytes
+          : hash(payload, kBulkBytes);
+  state_ = chain(state_, time, head, body);
 }
 
 std::string Digest::text() const {

@@ -16,8 +16,6 @@ constexpr sim::Time kLongestSlice = 100 * sim::kMillisecond;
 constexpr sim::Time kLongestRun = sim::Time{100} * 24 * 3600 * sim::kSecond;
 constexpr unsigned kMostIdleSlices = 10'000;
 
-double microseconds(sim::Time time) { return static_cast<double>(time) / sim::kMicrosecond; }
-
 }  // namespace
 
 Supervisor::Supervisor(sim::Wheel& wheel, sim::Time watchdog, Goal goal)
@@ -39,7 +37,7 @@ bool Supervisor::run(const std::function<bool()>& keep_going) {
       busy = 0;
     } else if (busy >= watchdog_ && !wheel_.idle()) {
       fail(fmt::format("stall: busy but without progress since {:.0f} us (see sim.watchdog_us)",
-                       microseconds(progress_time)));
+                       sim::microseconds(progress_time)));
     }
   }
   judge_end();
@@ -75,7 +73,7 @@ void Supervisor::judge_end() const {
 void Supervisor::fail(const std::string& what) const {
   const sim::Report report = sim::inspect(wheel_);
   throw sim::CheckFailure(
-      fmt::format("{}; at {:.3f} us:\n{}", what, microseconds(wheel_.now()),
+      fmt::format("{}; at {:.3f} us:\n{}", what, sim::microseconds(wheel_.now()),
                   report.lines().empty() ? "  no block says that it waits" : report.text()));
 }
 

@@ -190,10 +190,15 @@ void System::Parts::add_host(unsigned index, const NicParams& nic_params) {
   Server& server = servers.emplace_back();
   server.nic = std::make_unique<Nic>(fmt::format("nic{}", index).c_str(), wheel, nic_params,
                                      cosim.factory());
+
   pcie::Subsystem& pcie = server.nic->pcie();
   server.host = std::make_unique<Host>(fmt::format("host{}", index).c_str(), wheel,
                                        settings.of_host(index).host, index, pcie.cpu_socket,
                                        pcie.memory_socket);
+  if (!nic_params.beat_by_beat) {
+    server.nic->mac().imply_fcs();
+    pcie.connect(server.host->direct_memory());
+  }
   cores.add(std::span(wheel.blocks()).subspan(first_block), nic_params.control);
   watch(index, std::span(wheel.blocks()).subspan(first_block));
 }
@@ -290,7 +295,10 @@ Flow& System::add_flow(const FlowSpec& spec) {
 const ScriptedFault& System::add_fault(const FaultSpec& spec) { return parts_->faults->add(spec); }
 
 void System::sample_with(std::function<sim::Time()> sampler) {
-  parts_->supervisor.sampler = std::move(sampler);
+  parts_->supervisor.sampler = [this, sampler = std::move(sampler)] {
+    for (const Server& server : parts_->servers) server.nic->pcie().catch_up();
+    return sampler();
+  };
 }
 
 void System::count_as_progress(std::function<std::uint64_t()> work) {
