@@ -20,14 +20,14 @@ DmaEngine::DmaEngine(const sc_core::sc_module_name& name, sim::Clock& clock,
                                                           : std::max(4096U, 2 * params.mps)),
       crossing_time_(clock.time_of(sim::kSynchroniserCycles + 1)),
       settings_(params),
-      longest_sleep_(longest_sleep(params)),
+      harmless_sleep_(harmless_sleep(params)),
       urgent_(*this, jobs_, config, msix, vfs, refused_) {
   arbiter_.set(settings_);
 }
 
 // The root complex decides as much as its own latency ahead, and must by then know what has
 // arrived.
-sim::Cycle DmaEngine::longest_sleep(const PcieParams& params) const {
+sim::Cycle DmaEngine::harmless_sleep(const PcieParams& params) const {
   const sim::Time latency = params.link_latency_ns * sim::kNanosecond;
   const sim::Time to_link = clock().time_of(datapath_.cycles_for(params.mps) + depth_ + 1) +
                             link_clock_.time_of(sim::kSynchroniserCycles + 2);

@@ -18,7 +18,7 @@ namespace rnicsim::pcie {
 /// passed. See docs/blocks/dma.md.
 ///
 /// Only a job's last turn can be seen at once; any other first shows at the far end of the link. So
-/// the engine sleeps through those, and then takes them together, each with its own cycle.
+/// the engine may sleep through those, and then take them together, each with its own cycle.
 class DmaEngine final : public sim::Block,
                         public Dma,
                         private DmaJobs::Owner,
@@ -59,6 +59,8 @@ class DmaEngine final : public sim::Block,
   /// Configuration space or the MSI-X table has been written.
   void reconfigure();
 
+  /// Until this is called, it wakes for every turn.
+  void allow_sleep() { longest_sleep_ = harmless_sleep_; }
   /// Takes the turns that it has slept through.
   void take_past_turns();
 
@@ -102,7 +104,7 @@ class DmaEngine final : public sim::Block,
   void interrupt_due(DmaRequest&& request, sim::Cycle cycle) override;
   bool cover(FlowClass flow, std::uint32_t payload_bytes) override;
 
-  [[nodiscard]] sim::Cycle longest_sleep(const PcieParams& params) const;
+  [[nodiscard]] sim::Cycle harmless_sleep(const PcieParams& params) const;
   void retry_at(sim::Cycle cycle) {
     next_turn_ = std::min(next_turn_, std::max(cycle, next_choice_));
   }
@@ -126,7 +128,8 @@ class DmaEngine final : public sim::Block,
   StandIn* stand_in_ = nullptr;
   bool held_ = false;
 
-  sim::Cycle longest_sleep_;
+  sim::Cycle harmless_sleep_;
+  sim::Cycle longest_sleep_ = 0;
   sim::Cycle turn_ = 0;  // the cycle of the turn being taken, which may be past
   sim::Time turn_time_ = 0;
   sim::Cycle next_turn_ = sim::kNever;  // no earlier one could choose anything

@@ -56,6 +56,7 @@ void Subsystem::connect(RegisterTarget& registers) { blocks_->endpoint.connect(r
 
 void Subsystem::connect(DirectMemory& memory) {
   blocks_->memory.connect(memory, blocks_->dma.clock());
+  blocks_->dma.allow_sleep();
 }
 
 void Subsystem::catch_up() {

@@ -48,7 +48,8 @@ class Subsystem : public sc_core::sc_module {
   Dma& dma();
   Doorbells& doorbells();
   void connect(RegisterTarget& registers);
-  /// For speed, before the first cycle: what can goes to `memory` in place of `memory_socket`.
+  /// For speed, before the first cycle: what can goes to `memory` in place of `memory_socket`, and
+  /// work that nobody can see yet is put off. Probes may then fire a little late.
   void connect(DirectMemory& memory);
   /// Does the work that has been put off, so that counters are exact at the present time.
   void catch_up();

@@ -44,6 +44,7 @@ void CacheCore::place(CacheLine& line) {
 }
 
 CacheLine& CacheCore::use(CacheLine* found, const CacheKey& key) {
+  latest_hit_ = nullptr;
   if (found != nullptr) {
     found->in_set ? replacement_.hit(found->set, found->way) : place(*found);
     return *found;
@@ -103,6 +104,7 @@ void CacheCore::invalidate(const CacheKey& key) {
   CacheLine* line = index_.find(key);
   watch(Kind::kInvalidate, key, line);
   if (line == nullptr) return;
+  latest_hit_ = nullptr;
   line->stale = true;
   index_.erase(*line);
   if (!std::exchange(line->in_set, false)) return;

@@ -55,14 +55,18 @@ class CacheCore {
   CacheLine& look_up(const CacheKey& key, const LineSource& source);
   /// look_up() for the usual case, a hit that leaves nothing to do. Otherwise null, with no effect.
   CacheLine* try_hit(const CacheKey& key) {
-    CacheLine* line = index_.find(key);
-    if (line == nullptr || !line->in_set || !line->loaded ||
-        line->transfer != CacheLine::Transfer::kNone || on_access.has_listeners()) {
-      return nullptr;
+    if (on_access.has_listeners()) return nullptr;
+    if (latest_hit_ == nullptr || latest_hit_->key != key) {
+      CacheLine* line = index_.find(key);
+      if (line == nullptr || !line->in_set || !line->loaded ||
+          line->transfer != CacheLine::Transfer::kNone) {
+        return nullptr;
+      }
+      replacement_.hit(line->set, line->way);
+      latest_hit_ = line;
     }
-    replacement_.hit(line->set, line->way);
     ++hits_;
-    return line;
+    return latest_hit_;
   }
   void prefetch(const CacheKey& key, const LineSource& source);
   /// The line for the caller to write whole.
@@ -116,6 +120,7 @@ class CacheCore {
   std::uint32_t fills_ = 0;      // likewise
   std::uint32_t fills_in_flight_ = 0;
   std::uint64_t holds_ = 0;
+  CacheLine* latest_hit_ = nullptr;  // if no set has changed since: hitting it again changes none
   CacheLine* answering_ = nullptr;
   std::size_t answered_ = 0;
   CacheLine* settling_ = nullptr;

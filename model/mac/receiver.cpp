@@ -31,7 +31,7 @@ void MacReceiver::connect_plain(sim::ByteStream& output) {
   output.connect_writer(*this);
 }
 
-void MacReceiver::receive(Frame frame) {
+void MacReceiver::receive(Frame&& frame) {
   // The checker keeps up with any wire, but not with frames that a fault has made overlap.
   const sim::Cycle arrived = clocks_.word.after(frame.last_bit);
   checked_ = std::max(arrived, checked_ + sim::ceil_div(frame.bytes.length, kBeatBytes));
@@ -109,7 +109,7 @@ void MacReceiver::change_carrier(bool up) {
   on_link_(up);
 }
 
-void MacReceiver::accept_from_wire(Arrival arrival) {
+void MacReceiver::accept_from_wire(Arrival&& arrival) {
   if (!carrier_ || disabled_ != nullptr) {
     if (disabled_ != nullptr) (*disabled_)(MacHalf::kReceive);
     ++down_drops_;
@@ -123,7 +123,7 @@ void MacReceiver::accept_from_wire(Arrival arrival) {
   accept(std::move(arrival), false);
 }
 
-void MacReceiver::accept(Arrival arrival, bool looped) {
+void MacReceiver::accept(Arrival&& arrival, bool looped) {
   switch (arrival.verdict) {
     case FrameVerdict::kRunt:
     case FrameVerdict::kBadFcs:
@@ -143,14 +143,14 @@ void MacReceiver::accept(Arrival arrival, bool looped) {
   }
 }
 
-void MacReceiver::sort(sim::Slice data, bool looped) {
+void MacReceiver::sort(sim::Slice&& data, bool looped) {
   const bool roce = protocol::is_roce(data.bytes());
   if (roce) traffic_.count(data.bytes());
   if (roce || plain_writer_) return store({std::move(data), roce}, looped);
   ++plain_drops_;
 }
 
-void MacReceiver::store(Stored frame, bool looped) {
+void MacReceiver::store(Stored&& frame, bool looped) {
   const unsigned priority = protocol::frame_priority(frame.bytes.bytes());
   Buffer& buffer = buffers_[priority];
   const std::uint32_t level = levels_[priority] + frame.bytes.length;

@@ -25,7 +25,7 @@ class MacReceiver final : public sim::Process, public sim::Part {
               const sim::Probe<const Frame&>& on_receive, const sim::Probe<bool>& on_link);
 
   void connect_plain(sim::ByteStream& output);
-  void receive(Frame frame);
+  void receive(Frame&& frame);
   /// A frame from this port's own transmitter, announced like one from the wire.
   void loop_back(Frame frame);
   void set_carrier(bool up, sim::Cycle mac_cycle);
@@ -65,10 +65,10 @@ class MacReceiver final : public sim::Process, public sim::Part {
 
   void step() override;
   void change_carrier(bool up);
-  void accept_from_wire(Arrival arrival);
-  void accept(Arrival arrival, bool looped);
-  void sort(sim::Slice data, bool looped);
-  void store(Stored frame, bool looped);
+  void accept_from_wire(Arrival&& arrival);
+  void accept(Arrival&& arrival, bool looped);
+  void sort(sim::Slice&& data, bool looped);
+  void store(Stored&& frame, bool looped);
   bool stalled();
   void start_next_frame();
   void free_departed_frame();

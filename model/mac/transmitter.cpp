@@ -97,7 +97,7 @@ MacTransmitter::Queued& MacTransmitter::enqueue(Source source, sim::Slice sealed
   queued.frame = {std::move(sealed)};
   queued.roce = roce;
   const auto is_destination = [bytes](const protocol::MacAddress& address) {
-    return std::equal(address.begin(), address.end(), bytes.begin());
+    return std::memcmp(address.data(), bytes.data(), sizeof address) == 0;
   };
   queued.to_wire = !(address_ && is_destination(*address_)) &&
                    std::ranges::none_of(vf_addresses_, is_destination);
@@ -276,7 +276,7 @@ void MacTransmitter::route(Queued& queued) {
   }
 }
 
-void MacTransmitter::put_on_wire(Frame frame) {
+void MacTransmitter::put_on_wire(Frame&& frame) {
   ++frames_;
   bytes_ += frame.bytes.length;
   probes_.on_transmit(frame);

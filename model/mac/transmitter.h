@@ -115,7 +115,7 @@ class MacTransmitter final : public sim::Process, public sim::Part {
   /// Takes the serialiser for `frame`, and dates it.
   void serialise(Frame& frame);
   void route(Queued& queued);
-  void put_on_wire(Frame frame);
+  void put_on_wire(Frame&& frame);
   void plan_next_frame();
 
   const MacClocks& clocks_;

@@ -42,6 +42,7 @@ uint32_t compute_icrc(Encapsulation encapsulation, Bytes covered) {
     std::copy_n(covered.data(), covered.size(), copy.data());
     for (size_t i = 0; i < mask.size(); ++i) copy[i] |= mask[i];
   } else {
+#pragma GCC unroll 4
     for (size_t i = 0; i < mask.size(); ++i) copy[i] = covered[i] | mask[i];
     std::copy(covered.data() + mask.size(), covered.data() + copied, copy.data() + mask.size());
   }

@@ -60,6 +60,14 @@ void Receiver::qp_changed(std::uint16_t function, std::uint32_t qpn,
 }
 
 void Receiver::step() {
+  if (timers_.any_may_be_due()) queue_timeouts();
+  while (events_.peek() != nullptr) queue_event(events_.pop());
+  take_packets();
+  take_frames();
+  dispatch();
+}
+
+void Receiver::queue_timeouts() {
   while (const auto qpn = timers_.expired()) {
     queue_event({.kind = QpEvent::Kind::kTimeout, .qpn = *qpn});
   }
@@ -69,10 +77,6 @@ void Receiver::step() {
   while (const auto qpn = timers_.reviews.expired()) {
     queue_event({.kind = QpEvent::Kind::kReview, .qpn = *qpn});
   }
-  while (events_.peek() != nullptr) queue_event(events_.pop());
-  take_packets();
-  take_frames();
-  dispatch();
 }
 
 sim::Cycle Receiver::next_packet_due() {

@@ -47,6 +47,7 @@ class Receiver : public sim::Block, public QpSupervisor, public QpObserver {
   void step() override;
   void look_ahead() override { wake_at(next_packet_due()); }
   sim::Cycle next_packet_due();
+  void queue_timeouts();
   void take_packets();
   void take_frames();
   bool queue_packet(const ParsedFrame& frame, sim::Slice payload);

@@ -26,6 +26,8 @@ class RetryTimers : private sim::TimerTable {
   using TimerTable::armed;
   using TimerTable::expired;
 
+  bool any_may_be_due() { return may_be_due() || probes.may_be_due() || reviews.may_be_due(); }
+
   void stop(std::uint32_t qpn) {
     disarm(qpn);
     probes.disarm(qpn);

@@ -39,7 +39,9 @@ inline std::uint32_t mtu_of(const rnic_qp_context& qp) {
 /// Sets `headers` to what every packet of the QP has in common.
 inline void address_packet(const rnic_qp_context& qp, protocol::PacketHeaders& headers) {
   const rnic_path& path = qp.path;
-  headers = {};
+  // Copying a constant is several times faster than the string instruction that clears a struct.
+  static constexpr protocol::PacketHeaders kBlank;
+  std::memcpy(&headers, &kBlank, sizeof headers);
   headers.encapsulation = static_cast<protocol::Encapsulation>(path.encapsulation);
   std::memcpy(headers.destination_mac.data(), path.destination_mac, sizeof path.destination_mac);
   std::memcpy(headers.source_mac.data(), path.source_mac, sizeof path.source_mac);

@@ -29,13 +29,15 @@ class TimerTable {
     return id < timers_.size() && timers_[id].deadline != kNever;
   }
 
-  /// Disarms and returns a timer that is due. If none is, the owner is woken when one may be.
-  std::optional<std::uint32_t> expired() {
-    if (looks_.empty()) return std::nullopt;
-    if (looks_.top().first <= owner_.now()) return take_expired();
+  /// False if no timer is due, and then the owner is woken when one may be.
+  bool may_be_due() {
+    if (looks_.empty()) return false;
+    if (looks_.top().first <= owner_.now()) return true;
     owner_.wake_at(looks_.top().first);
-    return std::nullopt;
+    return false;
   }
+  /// Disarms and returns a timer that is due. If none is, the owner is woken when one may be.
+  std::optional<std::uint32_t> expired() { return may_be_due() ? take_expired() : std::nullopt; }
 
  private:
   struct Timer {

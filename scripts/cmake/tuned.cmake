@@ -44,7 +44,11 @@ function(rnicsim_variant name)
   add_dependencies(rnicsim_${name} rnicsim)
 endfunction()
 rnicsim_variant(trainee -fprofile-generate)
-rnicsim_variant(tuned -fprofile-use -flto=auto -Wno-missing-profile)
+# The packet path is hundreds of small functions, none of them hot by GCC's usual measure.
+set(inlining hot-bb-count-ws-permille=999 max-inline-insns-auto=300 max-inline-insns-single=600
+             inline-unit-growth=200 large-function-growth=400 large-stack-frame=2000)
+list(TRANSFORM inlining PREPEND --param=)
+rnicsim_variant(tuned -fprofile-use -flto=auto ${inlining} -Wno-missing-profile)
 target_link_options(rnicsim_tuned PRIVATE -fuse-ld=bfd) # mold takes the libraries' copies as well
 
 set(training "${PROJECT_SOURCE_DIR}/testbench/bench/training.txt")

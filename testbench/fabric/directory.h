@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -60,7 +61,10 @@ class Directory {
   template <class Address>
   static const Entry* find(const Index& index, Address Entry::*field, const Address& address) {
     const auto found = index.find(tail(address));
-    return found != index.end() && found->second.*field == address ? &found->second : nullptr;
+    return found != index.end() &&
+                   std::memcmp(&(found->second.*field), &address, sizeof address) == 0
+               ? &found->second
+               : nullptr;
   }
 
   std::vector<protocol::MacAddress> macs_;

@@ -75,7 +75,7 @@ void LinkDirection::damage(Frame& frame, const Orders& orders) {
   if (corruption_.strikes(orders.has(kCorrupt))) flip_bit(frame, 0, frame.bytes.length);
 }
 
-void LinkDirection::carry_data(Frame frame, const Orders& orders) {
+void LinkDirection::carry_data(Frame&& frame, const Orders& orders) {
   if (duplication_.strikes(orders.has(kDuplicate))) {
     deliver({copy_of(frame.bytes, buffers()), frame.first_bit, frame.last_bit, frame.fcs_implied});
   }
@@ -122,7 +122,7 @@ void LinkDirection::corrupt_before_fcs(Frame& frame) {
   hidden_corruption_.count();
 }
 
-void LinkDirection::deliver(Frame frame) {
+void LinkDirection::deliver(Frame&& frame) {
   const sim::Time duration = frame.last_bit - frame.first_bit;
   last_delivery_ = std::max(last_delivery_, frame.last_bit + delay_);
   frame.first_bit = last_delivery_ - duration;

@@ -57,11 +57,11 @@ class LinkDirection final : public sim::Block, public FrameSink {
 
   Orders run_scripts(const Frame& frame);
   void damage(Frame& frame, const Orders& orders);
-  void carry_data(Frame frame, const Orders& orders);
+  void carry_data(Frame&& frame, const Orders& orders);
   void mark(Frame& frame);
   void flip_bit(Frame& frame, std::uint32_t from, std::uint32_t to);
   void corrupt_before_fcs(Frame& frame);
-  void deliver(Frame frame);
+  void deliver(Frame&& frame);
   /// Delivers a frame as if it had been sent between now and `last_bit`.
   void release(Frame frame, sim::Time last_bit);
   void release_overtaken(sim::Time last_bit);

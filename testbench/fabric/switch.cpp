@@ -45,7 +45,7 @@ Switch::Switch(const sc_core::sc_module_name& name, sim::Clock& clock, const Swi
   }
 }
 
-void Switch::expect(SwitchPort& port, Frame frame) {
+void Switch::expect(SwitchPort& port, Frame&& frame) {
   const sim::Cycle due = clock().after(frame.last_bit) + params().latency_ns;
   const bool sound = frame.without_fcs().size() >= protocol::kMinFrameBytes && has_good_fcs(frame);
   const std::uint64_t lot = sim::mix(sim::mix(salt_ + due) + port.number_);
@@ -76,7 +76,7 @@ void Switch::step() {
   if (!arrivals_.empty()) wake_at(arrivals_.front().due);
 }
 
-void Switch::accept(SwitchPort& from, Frame frame) {
+void Switch::accept(SwitchPort& from, Frame&& frame) {
   const protocol::Bytes bytes = frame.without_fcs();
   if (protocol::is_mac_control(bytes)) {
     if (const auto request = protocol::parse_pause_frame(bytes)) from.obey(*request);
@@ -104,7 +104,7 @@ bool Switch::bridge(SwitchPort& from, Frame& frame) {
   return true;
 }
 
-void Switch::route(SwitchPort& from, Frame frame) {
+void Switch::route(SwitchPort& from, Frame&& frame) {
   if (const std::optional<IpHeader> ip = read_ip(frame.without_fcs()); ip && ip->hop_limit > 1) {
     const std::optional<std::uint32_t> host = context_.directory.host_of(ip->destination);
     const auto hops =

@@ -61,12 +61,12 @@ class Switch final : public sim::Block {
   Switch(const sc_core::sc_module_name& name, sim::Clock& clock, const SwitchContext& context,
          std::uint32_t node, const BufferPlan& plan);
 
-  void expect(SwitchPort& port, Frame frame);
+  void expect(SwitchPort& port, Frame&& frame);
   void step() override;
-  void accept(SwitchPort& from, Frame frame);
+  void accept(SwitchPort& from, Frame&& frame);
   /// False if the frame is not for the hosts on this switch.
   bool bridge(SwitchPort& from, Frame& frame);
-  void route(SwitchPort& from, Frame frame);
+  void route(SwitchPort& from, Frame&& frame);
   std::uint32_t choose(std::span<const std::uint32_t> ports, std::uint64_t flow);
   std::uint32_t least_loaded(std::span<const std::uint32_t> ports);
   void admit(SwitchPort& from, SwitchPort& to, Frame frame, bool routed);

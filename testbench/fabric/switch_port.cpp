@@ -105,7 +105,7 @@ void SwitchPort::try_resume(unsigned priority) {
   wake_at(wire_free_);
 }
 
-void SwitchPort::enqueue(unsigned priority, Packet packet) {
+void SwitchPort::enqueue(unsigned priority, Packet&& packet) {
   Queue& queue = queues_[priority];
   if (queue.packets.empty()) queue.filled_at = now();
   queue.bytes += packet.bytes.length;
@@ -277,7 +277,7 @@ bool SwitchPort::should_mark(unsigned priority) {
          marks_.chance(owner_.pmax_);
 }
 
-void SwitchPort::transmit(Frame frame) {
+void SwitchPort::transmit(Frame&& frame) {
   const sim::Cycle end = now() + protocol::kPreambleBytes + frame.bytes.length;
   wire_free_ = end + protocol::kInterFrameGapBytes;
   frame.first_bit = owner_.wheel().now();

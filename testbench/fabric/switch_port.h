@@ -84,7 +84,7 @@ class SwitchPort final : private ByteClock, public sim::Process, public WirePort
   void drop(SwitchCounters::Member cause);
   /// False if the headroom is full.
   bool charge(unsigned priority, std::uint32_t bytes);
-  void enqueue(unsigned priority, Packet packet);
+  void enqueue(unsigned priority, Packet&& packet);
   void obey(const protocol::PauseRequest& request);
   [[nodiscard]] bool is_shut(unsigned priority) const {
     return queues_[priority].shut_until > now();
@@ -108,7 +108,7 @@ class SwitchPort final : private ByteClock, public sim::Process, public WirePort
   void send_pause_frame();
   void send_data_frame();
   bool should_mark(unsigned priority);
-  void transmit(Frame frame);
+  void transmit(Frame&& frame);
 
   Switch& owner_;
   FrameSink* wire_ = nullptr;

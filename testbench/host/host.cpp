@@ -153,6 +153,7 @@ const PortAddress& Host::address() const { return machine_->address_; }
 const std::vector<Core>& Host::cores() const { return machine_->cores_; }
 Memory& Host::memory() { return machine_->memory_; }
 pcie::DirectMemory& Host::direct_memory() { return machine_->memory_port_; }
+void Host::land_writes() { machine_->turns_.prepare(); }
 Platform& Host::platform() { return *machine_; }
 Thread& Host::thread() { return machine_->thread(); }
 std::uint32_t Host::next_core() { return machine_->cores_dealt_++ % params().cores; }

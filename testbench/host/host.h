@@ -49,6 +49,8 @@ class Host final : private detail::HostClock, public sim::Block {
   [[nodiscard]] PortAddress address(std::uint16_t function) const;
   Memory& memory();
   pcie::DirectMemory& direct_memory();
+  /// For other hosts' threads, before they look at what has arrived here.
+  void land_writes();
   Platform& platform();
 
   /// Starts a thread on core number `core` modulo host.cores. What `body` throws comes out of the

@@ -33,7 +33,7 @@ Thread::Thread(sim::Block& host, Core& core, Turns& turns, std::string name,
 }
 
 void Thread::step() {
-  if (turns_.before_each) turns_.before_each();
+  turns_.prepare();
   const Turn turn(turns_.running, this);
   fiber_.resume();
 }

@@ -20,6 +20,10 @@ class Thread;
 
 /// What the threads of one host share.
 struct Turns {
+  void prepare() const {
+    if (before_each) before_each();
+  }
+
   Thread* running = nullptr;
   const std::function<void()>& before_each;  // may be empty
 };

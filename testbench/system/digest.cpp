@@ -53,12 +53,11 @@ std::uint64_t load_part(Digest::Bytes bytes) {
   return word;
 }
 
-/// The length and the first `limit` bytes. The products are independent, so they pipeline.
-[[gnu::always_inline]] inline std::uint64_t hash(Digest::Bytes whole, std::size_t limit) {
-  const Digest::Bytes bytes = whole.first(std::min(whole.size(), limit));
-  std::uint64_t sum = whole.size();
+/// The length and the bytes. The products are independent, so they pipeline.
+[[gnu::always_inline]] inline std::uint64_t hash(Digest::Bytes bytes) {
+  std::uint64_t sum = bytes.size();
   std::size_t at = 0;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (; at + kStride <= bytes.size(); at += kStride) {
     sum += hash_stride(load_word(&bytes[at]), load_word(&bytes[at + 8]), at);
   }
@@ -66,6 +65,15 @@ std::uint64_t load_part(Digest::Bytes bytes) {
   if (rest.empty()) return sum;
   if (rest.size() < 8) return sum + hash_stride(load_part(rest), 0, at);
   return sum + hash_stride(load_word(rest.data()), load_part(rest.subspan(8)), at);
+}
+
+[[gnu::noinline]] std::uint64_t hash_all(Digest::Bytes bytes) { return hash(bytes); }
+
+/// From a length of `least` on, only the length and the first kBytes count.
+template <std::size_t kBytes>
+inline std::uint64_t hash_start(Digest::Bytes whole, std::size_t least) {
+  if (whole.size() < least) return hash_all(whole);
+  return hash(whole.first<kBytes>()) + whole.size() - kBytes;
 }
 
 inline std::uint64_t chain(std::uint64_t state, sim::Time time, std::uint64_t head,
@@ -77,18 +85,16 @@ inline std::uint64_t chain(std::uint64_t state, sim::Time time, std::uint64_t he
 
 void Digest::Source::add_frame(sim::Time time, Bytes frame) {
   const Bytes icrc = frame.last(std::min(frame.size(), kIcrcBytes));
-  state_ = chain(state_, time, hash(frame, kFrameBytes), load_part(icrc));
+  state_ = chain(state_, time, hash_start<kFrameBytes>(frame, kFrameBytes), load_part(icrc));
 }
 
 void Digest::Source::add_tlp(sim::Time time, Bytes header, Bytes payload) {
-  // The usual lengths are constants here, which leaves no loop and no branch in their hashes.
-  const std::uint64_t head = header.size() == 16   ? hash(header.first<16>(), kBulkBytes)
-                             : header.size() == 12 ? hash(header.first<12>(), kBulkBytes)
-                                                   : hash(header, kBulkBytes);
+  // A constant length leaves no loop and no branch in the hash.
+  const std::uint64_t head = header.size() == 16   ? hash(header.first<16>())
+                             : header.size() == 12 ? hash(header.first<12>())
+                                                   : hash_all(header);
   const std::uint64_t body =
-      payload.size() >= kBulkBytes
-          ? hash(payload.first<kBulkSampleBytes>(), kBulkBytes) + payload.size() - kBulkSampleBytes
-          : hash(payload, kBulkBytes);
+      payload.empty() ? 0 : hash_start<kBulkSampleBytes>(payload, kBulkBytes);
   state_ = chain(state_, time, head, body);
 }
 
