@@ -55,7 +55,8 @@ class DmaJobs {
   [[nodiscard]] bool is_open(std::uint32_t id) const {
     return id < requests_.size() && std::ranges::find(free_ids_, id) == free_ids_.end();
   }
-  [[nodiscard]] const DmaRequest& request(std::uint32_t id) const { return requests_.at(id); }
+  /// `id` is open.
+  [[nodiscard]] const DmaRequest& request(std::uint32_t id) const { return requests_[id]; }
   // Both cycles are in the future.
   void free_slot(std::size_t channel, sim::Cycle cycle);
   void end(std::uint32_t id, sim::Cycle cycle, bool ok);

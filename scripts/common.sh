@@ -59,10 +59,12 @@ install_packages() {
     die "could not install ${missing[*]}. $advice"
 }
 
-# configure [CMAKE_OPTION...] keeps whatever else an earlier configuration chose.
+# configure [CMAKE_OPTION...] keeps whatever else an earlier configuration chose, but for the tuned
+# build, which would slow every later one.
 configure() {
   local -a options=(--log-level=WARNING "$@")
   [[ -z ${RNICSIM_WERROR:-} ]] || options+=("-DRNICSIM_WERROR=$RNICSIM_WERROR")
+  options+=("-DRNICSIM_TUNED=${RNICSIM_TUNED:-OFF}")
   if is_configured; then
     cmake -S "$root" -B "$build" "${options[@]}"
   else

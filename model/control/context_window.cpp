@@ -1,6 +1,7 @@
 #include "model/control/context_window.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "model/control/function_window.h"
 #include "model/firmware/firmware.h"
@@ -52,7 +53,7 @@ std::uint32_t ContextWindow::access() {
   const std::span context(&line_.read<std::uint8_t>(), bytes);
   const std::uint32_t control = registers_[RNIC_CONTEXT_CONTROL];
   if ((control & RNIC_CONTEXT_CONTROL_WRITE) == 0) {
-    std::ranges::copy(context, window.begin());
+    std::copy_n(context.data(), bytes, window.data());
     return 0;
   }
   if ((control & RNIC_CONTEXT_CONTROL_GUARDED) != 0) {
@@ -73,8 +74,11 @@ void ContextWindow::store(std::span<std::uint8_t> context, bool clear) {
   const auto data = registers_.bytes(RNIC_CONTEXT_DATA(0));
   const auto mask = registers_.bytes(RNIC_CONTEXT_MASK(0));
   if (clear) std::ranges::fill(context, 0);
-  for (std::size_t i = 0; i < context.size(); ++i) {
-    if ((mask[i / 8] & (1U << (i % 8))) != 0) context[i] = data[i];
+  for (std::size_t first = 0; first < context.size(); first += 8) {
+    for (unsigned left = mask[first / 8]; left != 0; left &= left - 1) {
+      const std::size_t i = first + std::countr_zero(left);
+      if (i < context.size()) context[i] = data[i];
+    }
   }
 }
 

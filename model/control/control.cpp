@@ -81,9 +81,6 @@ void Control::write(std::uint16_t function, std::uint32_t offset, std::uint32_t 
 }
 
 std::uint32_t Control::read_register(Side side, std::uint32_t offset) {
-  if (side == Side::kFirmware) {
-    if (const auto value = functions_.firmware_read(offset)) return *value;
-  }
   switch (offset) {
     case RNIC_TIMER_HIGH:
       return static_cast<std::uint32_t>(now() >> 32U);
@@ -92,7 +89,8 @@ std::uint32_t Control::read_register(Side side, std::uint32_t offset) {
     case RNIC_EQ_OVERFLOW:
       return completion_.event_queues().overflowed(selected_function(registers_));
     default:
-      return registers_.read(side, offset);
+      return side == Side::kFirmware ? functions_.firmware_read(offset)
+                                     : registers_.read(side, offset);
   }
 }
 

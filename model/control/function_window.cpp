@@ -33,6 +33,11 @@ RegisterFile* FunctionWindow::bank(std::uint16_t function, std::uint32_t offset)
   return is_vf(function) && is_banked(offset) ? &banks_[function - 1] : nullptr;
 }
 
+RegisterFile& FunctionWindow::file_for(std::uint32_t offset) {
+  RegisterFile* own = is_banked(offset) ? bank(selected_function(registers_), offset) : nullptr;
+  return own != nullptr ? *own : registers_;
+}
+
 bool FunctionWindow::host_write(std::uint16_t function, std::uint32_t offset, std::uint32_t value) {
   RegisterFile* own = bank(function, offset);
   if (own == nullptr || (*ports_)[function].resetting) return false;
@@ -44,18 +49,15 @@ void FunctionWindow::count_doorbell(std::uint16_t function) {
   if (ports_ != nullptr) ++(*ports_)[function].doorbells;
 }
 
-std::optional<std::uint32_t> FunctionWindow::firmware_read(std::uint32_t offset) {
+std::uint32_t FunctionWindow::firmware_read(std::uint32_t offset) {
   if (offset == RNIC_FUNCTION_VFS) return vfs();
   if (offset == RNIC_FUNCTION_WAITING) return waiting();
-  const RegisterFile* own = bank(selected_function(registers_), offset);
-  if (own == nullptr) return std::nullopt;
-  return own->read(Side::kFirmware, offset);
+  return file_for(offset).read(Side::kFirmware, offset);
 }
 
 bool FunctionWindow::firmware_write(std::uint32_t offset, std::uint32_t value) {
   if (offset == RNIC_FUNCTION_SELECT && value > vfs()) return false;
-  RegisterFile* own = bank(selected_function(registers_), offset);
-  (own != nullptr ? *own : registers_).write(Side::kFirmware, offset, value);
+  file_for(offset).write(Side::kFirmware, offset, value);
   return true;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "model/completion/event_queues.h"
@@ -32,8 +31,7 @@ class FunctionWindow {
   /// False if the VF may not write there, or not now.
   bool host_write(std::uint16_t function, std::uint32_t offset, std::uint32_t value);
   void count_doorbell(std::uint16_t function);
-  /// Empty for a register that does not depend on the functions.
-  std::optional<std::uint32_t> firmware_read(std::uint32_t offset);
+  std::uint32_t firmware_read(std::uint32_t offset);
   /// Of any register. False if it would select a function that does not exist.
   bool firmware_write(std::uint32_t offset, std::uint32_t value);
 
@@ -47,6 +45,8 @@ class FunctionWindow {
 
  private:
   std::uint32_t waiting();
+  /// Where firmware finds a register, with the function that it has selected.
+  RegisterFile& file_for(std::uint32_t offset);
   void end_reset(std::uint16_t vf);
   void set_up();
 

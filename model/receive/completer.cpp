@@ -130,11 +130,10 @@ sim::Task<> Completer::on_response(const protocol::PacketHeaders& headers,
                                    const sim::Slice& payload) {
   if (!outstanding(headers.psn)) {
     ++qp_.counters.stale_responses;
-  } else if (headers.opcode == protocol::Opcode::RcAcknowledge) {
-    co_await on_acknowledge(headers);
-  } else {
-    co_await on_data(headers, payload);
+    return sim::Task<>::done();
   }
+  return headers.opcode == protocol::Opcode::RcAcknowledge ? on_acknowledge(headers)
+                                                           : on_data(headers, payload);
 }
 
 sim::Task<> Completer::on_acknowledge(const protocol::PacketHeaders& headers) {

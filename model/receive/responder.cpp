@@ -228,10 +228,11 @@ sim::Task<> Responder::on_write(const Headers& headers, const sim::Slice& payloa
   }
   if (!placed || !qp_.working()) co_return;
 
+  if (packet.last) ++qp_.counters.rx_write_requests;
+  if (!immediate) co_return accept(headers);
   const protocol::Cqe cqe = receive_cqe(headers);
   accept(headers);
-  if (packet.last) ++qp_.counters.rx_write_requests;
-  if (immediate) co_await receives_.complete(cqe);
+  co_await receives_.complete(cqe);
 }
 
 }  // namespace rnicsim

@@ -13,24 +13,21 @@ struct Slot {
 };
 
 /// The address decoder, which all register files share.
-const std::vector<Slot>& decoder() {
-  static const std::vector<Slot> slots = [] {
-    std::vector<Slot> made;
-    std::uint32_t word = 0;
-    for (const RegisterInfo& info : register_table()) {
-      for (std::uint32_t i = 0; i < info.count; ++i) {
-        const std::size_t index = (info.offset + i * info.stride) / 4;
-        if (made.size() <= index) made.resize(index + 1);
-        made[index] = {&info, word++};
-      }
+[[gnu::noinline]] std::vector<Slot> make_decoder() {
+  std::vector<Slot> slots;
+  std::uint32_t word = 0;
+  for (const RegisterInfo& info : register_table()) {
+    for (std::uint32_t i = 0; i < info.count; ++i) {
+      const std::size_t index = (info.offset + i * info.stride) / 4;
+      if (slots.size() <= index) slots.resize(index + 1);
+      slots[index] = {&info, word++};
     }
-    return made;
-  }();
+  }
   return slots;
 }
 
-Slot decode(std::uint64_t offset) {
-  const std::vector<Slot>& slots = decoder();
+[[gnu::always_inline]] inline Slot decode(std::uint64_t offset) {
+  static const std::vector<Slot> slots = make_decoder();
   return offset % 4 == 0 && offset / 4 < slots.size() ? slots[offset / 4] : Slot{};
 }
 

@@ -13,8 +13,8 @@ constexpr auto kLater = [](const Calendar::Entry& a, const Calendar::Entry& b) {
 
 }  // namespace
 
-std::uint32_t Calendar::add_late(const Entry& entry) {
-  late_.push_back(entry);
+std::uint32_t Calendar::add_late(std::uint64_t order, Time time, Process* process) {
+  late_.push_back({order, time, process});
   std::push_heap(late_.begin(), late_.end(), kLater);
   return kLateTicket;
 }

@@ -27,13 +27,13 @@ class Calendar {
   };
 
   /// `entry` is less than a lap after the present. Returns the ticket that remove() needs.
-  std::uint32_t add(const Entry& entry) {
+  std::uint32_t add(Entry entry) {
     ++waiting_;
     const std::uint64_t number = entry.time >> kSlotShift;
-    if (number < next_slot_) return add_late(entry);
+    if (number < next_slot_) return add_late(entry.order, entry.time, entry.process);
     Entries& slot = slots_[number % kSlots];
     if (slot.capacity() == 0) reuse_storage(slot);
-    slot.push_back(entry);
+    slot.emplace_back() = entry;  // field by field, as it is still in registers
     return static_cast<std::uint32_t>(slot.size() - 1);
   }
   void remove(const Entry& entry, std::uint32_t ticket);
@@ -46,7 +46,7 @@ class Calendar {
  private:
   using Entries = std::vector<Entry>;
 
-  std::uint32_t add_late(const Entry& entry);
+  std::uint32_t add_late(std::uint64_t order, Time time, Process* process);
   void reuse_storage(Entries& slot);
   void open_next_slot(Time now);
 

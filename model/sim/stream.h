@@ -87,7 +87,12 @@ class StreamBase : public Part {
   void commit_take(Run run) {
     next_take_ = run.end();
     queued_ -= run.beats;
-    freed_.push({run.first + 1, run.beats});
+    // Slots that the writer cannot reach before they are empty need no dates.
+    if (freed_.empty() && run.first < next_write_ + free_) {
+      free_ += run.beats;
+    } else {
+      freed_.push({run.first + 1, run.beats});
+    }
     if (writer_waits_) {
       writer_waits_ = false;
       writer_->wake_at(run.first + 1);

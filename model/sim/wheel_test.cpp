@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <memory>
+#include <string>
 
 #include "model/sim/error.h"
 #include "model/testing/bench.h"
@@ -29,10 +31,68 @@ TEST_CASE("clock edges are exact and never drift") {
   }
 }
 
+TEST_CASE("clock edges stay exact where the short arithmetic gives out") {
+  Bench bench;
+  sim::Random random(8);
+  for (int i = 0; i < 20000; ++i) {
+    // Round frequencies have small denominators, and so use the short arithmetic for longest.
+    const std::uint64_t hertz = (1 + random.below(4000)) * (1ULL << random.below(26));
+    const sim::Clock clock(bench.wheel, hertz);
+    const sim::Time time = random.next() >> (1 + random.below(40));
+    const auto edge = static_cast<sim::Cycle>(__uint128_t{time} * hertz / sim::kSecond);
+    const auto edge_time = static_cast<sim::Time>(__uint128_t{edge} * sim::kSecond / hertz);
+    REQUIRE(clock.time_of(edge) == edge_time);
+    REQUIRE(clock.at_or_after(edge_time) == edge);
+    REQUIRE(clock.after(edge_time) == edge + 1);
+  }
+}
+
+TEST_CASE("a follower runs once, as soon as its leader returns, and is no wake-up") {
+  Bench bench;
+  Script leader("leader", bench.clock);
+  Script rival("rival", bench.clock);
+  Script follower("follower", bench.clock);
+  std::string order;
+  const auto note = [&order](const Script& block) {
+    order.append(block.name()).append(std::to_string(block.now())).append(" ");
+  };
+  leader.on_step = [&] {
+    follower.follow(7);
+    follower.follow(8);
+    note(leader);
+  };
+  rival.on_step = [&] { note(rival); };
+  follower.on_step = [&] { note(follower); };
+  leader.wake_at(5);
+  rival.wake_at(5);
+  follower.follow(2);  // with no leader, it is woken
+  bench.run();
+  CHECK(order == "follower2 leader5 follower5 rival5 ");
+  CHECK(bench.wheel.wake_ups() == 3);
+}
+
+TEST_CASE("a follower that an exception left waiting can be destroyed") {
+  Bench bench;
+  Script leader("leader", bench.clock);
+  auto follower = std::make_unique<Script>("follower", bench.clock);
+  leader.on_step = [&] {
+    if (!follower) return;
+    follower->follow(9);
+    throw sim::CheckFailure("wrong");
+  };
+  leader.wake_at(5);
+  CHECK_THROWS_AS(bench.run(), sim::CheckFailure);
+  CHECK_FALSE(bench.clock.is_running());
+  follower.reset();
+  leader.wake_at(6);
+  bench.run();
+  CHECK(leader.now() == 6);
+}
+
 TEST_CASE("processes run when they asked, in order of time and then phase") {
   const sim::Time lookahead = GENERATE(sim::Time{0}, sim::kMillisecond);
   // So many that the wheel changes to its calendar, with wake-ups pending.
-  const std::uint32_t count = GENERATE(24U, 700U);
+  const std::uint32_t count = GENERATE(24U, 1200U);
   const sim::Kernel kernel;
   sim::Wheel wheel({1, lookahead, 0});
   sim::Clock fast(wheel, 1'000'000'000);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <span>
 
 #include "model/protocol/rc_segments.h"
 #include "model/scheduler/qp_view.h"
@@ -18,19 +20,21 @@ sim::Task<> SentWqe::load(std::uint16_t function, std::uint32_t qpn, std::uint16
   const std::uint16_t posted = scheduler_.producer(qpn) - position;
   generation_ = qp.config.generation;
   wqe_.reset();
-  bytes_.clear();
-  for (std::uint32_t block = 0, blocks = 1; block < blocks && alive(); ++block, ++position) {
+  blocks_ = 0;
+  for (std::uint32_t blocks = 1; blocks_ < blocks && alive(); ++position) {
     const std::uint64_t in_ring = position & ((1U << qp.config.log_sq_blocks) - 1);
     cache_.acquire(block_, sent_wqe_key(function, qpn, qp, position),
                    qp.config.sq_address + in_ring * sizeof(Block), sizeof(Block));
     co_await engine_.finish("a sent WQE", block_.ready());
     block_.ready().take_failure();  // a block of zeros is a malformed WQE
-    bytes_.insert(bytes_.end(), block_.read<Block>().begin(), block_.read<Block>().end());
+    const std::size_t filled = blocks_++ * sizeof(Block);
+    if (bytes_.size() == filled) bytes_.resize(filled + sizeof(Block));
+    std::memcpy(&bytes_[filled], &block_.read<Block>(), sizeof(Block));
     block_.release();
     blocks = std::min<std::uint32_t>(
         posted, protocol::wqe_blocks(protocol::decode_wqe_doorbell(bytes_.data()).ds));
   }
-  if (alive()) wqe_ = view_wqe(qp, bytes_);
+  if (alive()) wqe_ = view_wqe(qp, std::span(bytes_).first(blocks_ * sizeof(Block)));
 }
 
 sim::Task<bool> SentWqe::find(std::uint16_t function, std::uint32_t qpn, Psn psn) {

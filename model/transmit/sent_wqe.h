@@ -37,9 +37,7 @@ class SentWqe {
   const protocol::SendWqe& operator*() const { return *wqe_; }
   const protocol::SendWqe* operator->() const { return &*wqe_; }
   /// In the ring, even if it is malformed.
-  [[nodiscard]] std::uint32_t blocks() const {
-    return static_cast<std::uint32_t>(bytes_.size() / protocol::kWqeBlockBytes);
-  }
+  [[nodiscard]] std::uint32_t blocks() const { return blocks_; }
   /// After find().
   [[nodiscard]] const WqePlace& place() const { return place_; }
   void reset() { wqe_.reset(); }
@@ -57,7 +55,8 @@ class SentWqe {
   std::uint32_t generation_ = 0;
   WqePlace place_;
   LineHandle block_;
-  std::vector<std::uint8_t> bytes_;
+  std::uint32_t blocks_ = 0;
+  std::vector<std::uint8_t> bytes_;       // those, and the rest of any longer WQE before
   std::optional<protocol::SendWqe> wqe_;  // over bytes_
 };
 

@@ -5,7 +5,6 @@ namespace rnicsim::rtl {
 EdgeStreams::EdgeStreams(sim::Block& owner, Edge edge, std::uint32_t beat_bytes,
                          const std::function<sim::StreamConfig(const Interface&)>& config)
     : edge_(std::move(edge)), packets_(edge_.interfaces.size()), records_(edge_.interfaces.size()) {
-  // A stream remembers the slots that were emptied until it needs them, so depth costs memory.
   constexpr std::uint32_t kBottomless = 1U << 18U;
   for (std::size_t index = 0; index < edge_.interfaces.size(); ++index) {
     const Interface& interface = edge_.interfaces[index];

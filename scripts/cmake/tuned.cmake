@@ -1,19 +1,24 @@
 # rnicsim_tuned: the program with its packet path compiled as a whole, guided by a profile of the
 # runs in training.txt. Those objects come first in the link, and the libraries supply the rest.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR RNICSIM_SANITIZE)
+  set(why "the tuned build is off: it needs GCC, and no sanitizer")
   if(RNICSIM_TUNED)
-    message(FATAL_ERROR "RNICSIM_TUNED needs GCC, and no sanitizer")
+    message(WARNING "${why}")
   endif()
+  add_custom_target(rnicsim_tuned COMMAND "${CMAKE_COMMAND}" -E echo "${why}"
+                    COMMAND "${CMAKE_COMMAND}" -E false VERBATIM)
+  set(RNICSIM_TUNED OFF)
   return()
 endif()
 
-set(patterns pcie/* testbench/fabric/* testbench/host/* testbench/driver/qp testbench/driver/cq
-             testbench/system/digest testbench/system/system)
+set(patterns pcie/* model/registers/register_file model/control/*_window testbench/fabric/*
+             testbench/host/* testbench/driver/qp testbench/driver/cq testbench/system/digest
+             testbench/system/system)
 foreach(folder sim protocol builder parser icrc mac dcqcn cache translation completion scheduler
                wqe_fetcher transmit receive)
   list(APPEND patterns model/${folder}/*)
 endforeach()
-foreach(name endpoint message_layout statistics verifier worker worker_receives)
+foreach(name endpoint message_layout statistics verifier worker* traffic_buffers traffic_worker)
   list(APPEND patterns testbench/workloads/${name})
 endforeach()
 list(TRANSFORM patterns APPEND .cpp)
@@ -48,7 +53,8 @@ rnicsim_variant(trainee -fprofile-generate)
 set(inlining hot-bb-count-ws-permille=999 max-inline-insns-auto=300 max-inline-insns-single=600
              inline-unit-growth=200 large-function-growth=400 large-stack-frame=2000)
 list(TRANSFORM inlining PREPEND --param=)
-rnicsim_variant(tuned -fprofile-use -flto=auto ${inlining} -Wno-missing-profile)
+rnicsim_variant(tuned -fprofile-use -fprofile-partial-training -flto=auto ${inlining}
+                -fno-unroll-loops -fno-tracer -Wno-missing-profile)
 target_link_options(rnicsim_tuned PRIVATE -fuse-ld=bfd) # mold takes the libraries' copies as well
 
 set(training "${PROJECT_SOURCE_DIR}/testbench/bench/training.txt")
@@ -67,3 +73,11 @@ add_custom_command(OUTPUT "${profile}/trained.h" DEPENDS rnicsim_trainee "${trai
                    COMMENT "Profiling the training runs" VERBATIM)
 target_sources(rnicsim_tuned PRIVATE "${profile}/trained.h")
 target_precompile_headers(rnicsim_tuned PRIVATE "${profile}/trained.h")
+
+if(RNICSIM_TUNED)
+  set_target_properties(rnicsim_tuned PROPERTIES EXCLUDE_FROM_ALL OFF)
+  if(RNICSIM_TESTS)
+    add_test(NAME tuned COMMAND Python3::Interpreter
+             "${PROJECT_SOURCE_DIR}/testbench/tests/shortcuts_test.py" $<TARGET_FILE:rnicsim_tuned>)
+  endif()
+endif()

@@ -1,12 +1,14 @@
 """Measures rnicsim beside ns-3, its own RTL, a bare copy of the bytes and tshark, by CPU time.
 
-Each round runs every case once, next to its yardstick, so that a noisy machine slows them alike.
+Each round runs every case once with the tuned program and once with the plain one, next to its
+yardstick, so that a noisy machine slows them alike. Targets are for the tuned program.
 Figures are medians over the rounds, and each ratio is taken within its round. Exit status: 0 all
 targets met, 1 one missed, 2 a program failed.
 """
 
 import argparse
 import json
+import shlex
 import sys
 import tempfile
 from dataclasses import asdict, dataclass
@@ -43,14 +45,18 @@ def perftest(arguments: str) -> str:
 WRITES = Case("64 KiB writes, MTU 1024", perftest("write_bw -m 1024 -n {}"), 5000, "", 7)
 WITH_RTL = Case("the same, --rtl all", perftest("write_bw -m 1024 -n {} --rtl all"), 100, "")
 FULL_PACKETS = Case("4 KiB writes", perftest("write_bw -s 4096 -n {}"), 100_000, "--bytes=4096")
+FULL_TRAINS = Case("64 KiB writes, MTU 4096", perftest("write_bw -n {}"), 8000, "--bytes=4096")
+SMALL_PACKET_INCAST = shlex.quote(str(Path(__file__).with_name("small_packet_incast.toml")))
 CASES = [
     WRITES,
     WITH_RTL,
     FULL_PACKETS,
+    FULL_TRAINS,
     Case("64 B writes", perftest("write_bw -s 64 -n {}"), 200_000, "--bytes=64", 3),
     Case("64 KiB reads, MTU 1024", perftest("read_bw -m 1024 -n {}"), 3000, ""),
     Case("64 KiB sends, MTU 1024", perftest("send_bw -m 1024 -n {}"), 3000, ""),
     Case("16-to-1 incast", "run incast", 0, "--bytes=4096 --hosts=17", 3),
+    Case("16-to-1 incast, MTU 1024", f"run {SMALL_PACKET_INCAST}", 0, "--hosts=17", 3),
     Case("64 B writes, 100,000 QPs",
          perftest("write_bw -s 64 -q 100000 --qp-pattern uniform --messages {}"), 500_000,
          "--bytes=64", slow=True),
@@ -62,6 +68,7 @@ CASES = [
 @dataclass(frozen=True)
 class Round:
     rates: dict[str, float]  # by the name of the case
+    plain_rates: dict[str, float]
     ns3_rates: dict[str, float]
     floor_rate: float
     check_rate: float
@@ -87,29 +94,40 @@ def run_round(build: Path, cases: list[Case], scale: float) -> Round:
     def scaled(count: int) -> int:
         return max(5, round(count * scale))
 
-    rnicsim = str(build / "rnicsim")
-    rates, ns3_rates = {}, {}
+    rnicsim = str(build / "rnicsim-tuned")
+    rates, plain_rates, ns3_rates = {}, {}, {}
     for case in cases:
+        words = [*shlex.split(case.arguments.replace("{}", str(scaled(case.messages)))),
+                 "--json", "-"]
+        tuned = measure([rnicsim, *words])
         ns3_rates[case.name] = measure([
             str(build / "ns3_yardstick"), f"--packets={max(16, scaled(YARDSTICK_PACKETS))}",
             *case.ns3.split()]).rate
-        rates[case.name] = measure(
-            [rnicsim, *case.arguments.format(scaled(case.messages)).split(), "--json", "-"]).rate
+        plain = measure([str(build / "rnicsim"), *words])
+        if tuned.output["sim"]["digest"] != plain.output["sim"]["digest"]:
+            raise BenchError(f"{case.name}: the tuned and the plain program differ")
+        rates[case.name], plain_rates[case.name] = tuned.rate, plain.rate
     floor = measure([str(build / "floor"), str(scaled(FLOOR_PACKETS)), "4096"])
-    return Round(rates, ns3_rates, floor.rate, *capture_rates(rnicsim, scaled(CAPTURE_MESSAGES)))
+    return Round(rates, plain_rates, ns3_rates, floor.rate,
+                 *capture_rates(rnicsim, scaled(CAPTURE_MESSAGES)))
 
 
 def case_figure(case: Case, rounds: list[Round]) -> Figure:
     rate = median(r.rates[case.name] for r in rounds)
     ratio = median(r.rates[case.name] / r.ns3_rates[case.name] for r in rounds)
+    plain = median(r.plain_rates[case.name] / r.ns3_rates[case.name] for r in rounds)
     if case.times_ns3 is None:
-        return Figure(case.name, rate, "packets/CPU s", ratio)
+        return Figure(case.name, rate, "packets/CPU s", ratio, plain_times_ns3=plain)
     return Figure(case.name, rate, "packets/CPU s", ratio, f"{case.times_ns3:g} x ns-3",
-                  ratio >= case.times_ns3)
+                  ratio >= case.times_ns3, plain)
+
+
+def floor_figure(name: str, case: Case, rounds: list[Round]) -> Figure:
+    above = median(r.floor_rate / r.rates[case.name] for r in rounds)
+    return Figure(name, above, "times", None, f"within {WITHIN_FLOOR}", above <= WITHIN_FLOOR)
 
 
 def summarise(rounds: list[Round]) -> list[Figure]:
-    above_floor = median(r.floor_rate / r.rates[FULL_PACKETS.name] for r in rounds)
     lead = median(r.check_rate / r.tshark_rate for r in rounds)
     return [
         Figure("ns-3, 1 KiB UDP, one router", median(r.ns3_rates[WRITES.name] for r in rounds),
@@ -119,8 +137,8 @@ def summarise(rounds: list[Round]) -> list[Figure]:
         Figure("the model against --rtl all",
                median(r.rates[WRITES.name] / r.rates[WITH_RTL.name] for r in rounds), "times"),
         Figure("the floor, 4 KiB", median(r.floor_rate for r in rounds), "packets/CPU s"),
-        Figure("4 KiB writes above the floor", above_floor, "times", None,
-               f"within {WITHIN_FLOOR}", above_floor <= WITHIN_FLOOR),
+        floor_figure("4 KiB writes above the floor", FULL_PACKETS, rounds),
+        floor_figure("64 KiB writes above the floor", FULL_TRAINS, rounds),
         Figure("tshark", median(r.tshark_rate for r in rounds), "frames/CPU s"),
         Figure("check, the same capture", median(r.check_rate for r in rounds), "frames/CPU s"),
         Figure("check against tshark", lead, "times", None, f"{TIMES_TSHARK} x tshark",
@@ -131,8 +149,10 @@ def summarise(rounds: list[Round]) -> list[Figure]:
 def table_row(figure: Figure) -> str:
     value = f"{figure.value:,.0f}" if figure.value >= 100 else f"{figure.value:.3g}"
     ratio = "" if figure.times_ns3 is None else f"{figure.times_ns3:.2f} x ns-3"
+    plain = "" if figure.plain_times_ns3 is None else f"({figure.plain_times_ns3:.2f} plain)"
     verdict = f"{'met' if figure.met else 'MISSED'}: {figure.target}" if figure.target else ""
-    return f"{figure.name:<30}{value:>10} {figure.unit:<14}{ratio:>13}  {verdict}".rstrip()
+    return (f"{figure.name:<30}{value:>10} {figure.unit:<14}{ratio:>12} {plain:<12}  "
+            f"{verdict}").rstrip()
 
 
 def parse_arguments() -> argparse.Namespace:

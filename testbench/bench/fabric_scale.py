@@ -5,14 +5,14 @@ First a permutation on a Clos, by the number of hosts. Each size runs twice, wit
 and with many, and the difference is the cost of traffic alone. Then the bundled all-reduces.
 """
 import argparse
-import os
 import re
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
+
+import measuring
 
 PACKETS_PER_MESSAGE = 16
 MOST_GROWTH_PER_HOP = 2
@@ -38,18 +38,22 @@ ALL_REDUCES = [AllReduce("ring-1024", 1024, 1 << 20, 300, 4000),
                AllReduce("tree-4096", 4096, 256 << 10, 600, 12000)]
 
 
+def read_summary(output: IO[str]) -> dict[str, int]:
+    """Not from --json, whose counters for thousands of hosts would cost time and memory."""
+    found = re.search(r"packet_hops +(\d+).*?(\d+) bytes verified", output.read(), re.DOTALL)
+    if found is None:
+        raise ValueError("no summary")
+    return {"hops": int(found[1]), "verified": int(found[2])}
+
+
 def measure(program: str, scenario: str, flags: list[str]) -> Cost:
     began = time.monotonic()
-    with subprocess.Popen([program, "run", scenario, *flags], stdout=subprocess.PIPE,
-                          text=True) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    hops = re.search(r"fabric\.packet_hops +(\d+)", output)
-    verified = re.search(r"(\d+) bytes verified", output)
-    if status != 0 or hops is None or verified is None:
-        raise SystemExit(f"{scenario} failed")
-    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - began,
-                usage.ru_maxrss * 1024 / 1e6, int(hops[1]), int(verified[1]))
+    try:
+        run = measuring.measure([program, "run", scenario, *flags], read_summary)
+    except measuring.BenchError as error:
+        raise SystemExit(str(error)) from error
+    return Cost(run.cpu_seconds, time.monotonic() - began, run.peak_megabytes,
+                run.output["hops"], run.output["verified"])
 
 
 def measure_permutation(program: str, hosts: int, messages: int, flags: list[str]) -> Cost:

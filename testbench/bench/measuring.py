@@ -39,6 +39,7 @@ class Figure:
     times_ns3: Optional[float] = None
     target: Optional[str] = None
     met: Optional[bool] = None
+    plain_times_ns3: Optional[float] = None
 
 
 def measure(command: list[str], read: Callable[[IO[str]], dict[str, Any]] = json.load) -> Run:
@@ -56,5 +57,5 @@ def measure(command: list[str], read: Callable[[IO[str]], dict[str, Any]] = json
         try:
             document = read(output)
         except ValueError as error:
-            raise BenchError(f"{shlex.join(command)} printed no JSON: {error}") from error
+            raise BenchError(f"{shlex.join(command)} printed no result: {error}") from error
     return Run(document, said, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)

@@ -90,15 +90,6 @@ class ManyHosts final : public Group {
 
 }  // namespace
 
-void require(bool holds, const std::string& otherwise) {
-  if (!holds) throw sim::InputError(otherwise);
-}
-
-void require_range(const char* what, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
-  require(value >= least && value <= most,
-          fmt::format("{} is {}, but must be from {} to {}", what, value, least, most));
-}
-
 const std::vector<std::string>& group_test_names() {
   static const std::vector<std::string> names{"incast",         "permutation", "ring_allreduce",
                                               "tree_allreduce", "all_to_all",  "nvme_of"};

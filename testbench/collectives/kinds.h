@@ -8,6 +8,7 @@
 #include "model/sim/error.h"
 #include "testbench/collectives/group_spec.h"
 #include "testbench/workloads/flow_runner.h"
+#include "testbench/workloads/require.h"
 
 namespace rnicsim::testbench {
 
@@ -24,10 +25,6 @@ extern const Kind kStorage;
 
 /// Of the data that all the hosts of one flow hold.
 inline constexpr std::uint64_t kMostGroupBytes = 1ULL << 35U;
-
-/// Both throw sim::InputError.
-void require(bool holds, const std::string& otherwise);
-void require_range(const char* what, std::uint64_t value, std::uint64_t least, std::uint64_t most);
 
 /// The same settings, between two hosts.
 inline FlowSpec without_group(FlowSpec flow) {

@@ -81,13 +81,7 @@ class Pairs final : public FlowRunner {
 
   [[nodiscard]] Progress progress() const override {
     Progress sum;
-    for (const auto& pair : pairs_) {
-      const Progress one = pair->progress();
-      sum.messages_done += one.messages_done;
-      sum.messages_expected += one.messages_expected;
-      sum.bytes_verified += one.bytes_verified;
-      sum.activity += one.activity;
-    }
+    for (const auto& pair : pairs_) sum += pair->progress();
     return sum;
   }
 

@@ -16,6 +16,9 @@ add_test(NAME faults COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/f
 add_test(NAME sriov COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/sriov_test.py"
                             $<TARGET_FILE:rnicsim>)
 
+add_test(NAME shortcuts COMMAND Python3::Interpreter
+         "${CMAKE_CURRENT_SOURCE_DIR}/shortcuts_test.py" $<TARGET_FILE:rnicsim>)
+
 add_test(NAME layers COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py")
 add_test(NAME sweep_tutorial
          COMMAND Python3::Interpreter "${PROJECT_SOURCE_DIR}/rtl-bridge/examples/tutorial_test.py"

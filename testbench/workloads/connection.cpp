@@ -255,7 +255,7 @@ bool Connection::waiting_to_start() const {
 Progress Connection::progress() const {
   Progress progress;
   progress.messages_done = client_.completed + (spec_.bidirectional ? server_.completed : 0);
-  progress.messages_expected = messages_per_round() * spec_.message_sizes().size();
+  progress.messages_expected = messages_per_round() * rounds_;
   progress.activity = step_.openings();
   for (const Endpoint* end : {&client_, &server_}) {
     end->host.land_writes();

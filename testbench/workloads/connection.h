@@ -50,6 +50,7 @@ class Connection final : public FlowRunner {
   [[nodiscard]] sim::Cycle start_cycle() const;
 
   FlowSpec spec_;
+  std::size_t rounds_ = spec_.message_sizes().size();
   Endpoint client_;
   Endpoint server_;
   Round round_;

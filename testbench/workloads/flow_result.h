@@ -68,6 +68,14 @@ struct Hazards {
 };
 
 struct Progress {
+  Progress& operator+=(const Progress& other) {
+    messages_done += other.messages_done;
+    messages_expected += other.messages_expected;
+    bytes_verified += other.bytes_verified;
+    activity += other.activity;
+    return *this;
+  }
+
   std::uint64_t messages_done = 0;
   std::uint64_t messages_expected = 0;
   std::uint64_t bytes_verified = 0;

@@ -11,6 +11,7 @@
 #include "testbench/host/memory.h"
 #include "testbench/workloads/group.h"
 #include "testbench/workloads/message_layout.h"
+#include "testbench/workloads/require.h"
 #include "testbench/workloads/traffic_layout.h"
 
 namespace rnicsim::testbench {
@@ -22,15 +23,6 @@ constexpr std::uint32_t kSignalAllAboveBytes = 8192;
 /// Slots for large messages are few, so that they need no more translations than this much memory.
 constexpr std::uint64_t kMostSlotBytes = 8U << 20U;
 constexpr std::uint64_t kFewestSlots = 4;
-
-void require(bool holds, const std::string& otherwise) {
-  if (!holds) throw sim::InputError(otherwise);
-}
-
-void require_range(const char* what, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
-  require(value >= least && value <= most,
-          fmt::format("{} is {}, but must be from {} to {}", what, value, least, most));
-}
 
 void check_ranges(const FlowSpec& spec) {
   require(std::has_single_bit(spec.mtu) && spec.mtu >= 256 && spec.mtu <= 4096,

@@ -93,13 +93,7 @@ bool Workload::connecting() const { return !flows_.empty() && connected_->openin
 
 Progress Workload::progress() const {
   Progress sum;
-  for (const auto& flow : flows_) {
-    const Progress one = flow->progress();
-    sum.messages_done += one.messages_done;
-    sum.messages_expected += one.messages_expected;
-    sum.bytes_verified += one.bytes_verified;
-    sum.activity += one.activity;
-  }
+  for (const auto& flow : flows_) sum += flow->progress();
   return sum;
 }
 

@@ -1,0 +1,74 @@
+"""The model's shortcuts change no result. See "Shortcuts" in docs/architecture.md."""
+
+import os
+import random
+import unittest
+
+from program_rig import ProgramTest, sets
+
+# As the model gave them without any shortcut. Only a corrected result may change one.
+DIGESTS = {
+    "run demo": "38368b46c44aa442",
+    "run incast": "457a45c5bd6964ae",
+    "run nvme-of": "dd31ec8f64203d13",
+    "run faults": "ec46978bbef51aaf",
+    "run sriov": "79d885df691bf65c",
+    "run qp-cache": "d609309c8e2c44e8",
+    "perftest write_bw -m 1024 -n 100 --set fabric.topology=star": "3843c17bca8eadbb",
+    "perftest read_bw -n 100 -b --profile cx6-200g": "51d0d6f75b66f8c4",
+    "perftest send_bw -s 64 -n 2000 --profile next-800g": "14c71ad7787679ac",
+}
+
+TRAFFIC = [
+    "write_bw -s 16K -n 12", "write_bw -s 5000 -m 1024 -n 20 -q 3 -b", "write_bw -s 64 -n 150",
+    "write_lat -s 3000 -n 8", "read_bw -s 9001 -n 12 -b", "read_lat -s 4096 -n 8",
+    "send_bw -s 4096 -n 30 -r 40", "send_lat -s 2K -n 8 -e", "atomic_bw -n 60",
+    "write_bw --size-mix 64:50,1K..9K:50 -q 6 --qp-pattern uniform --messages 60",
+]
+# What each shortcut rests on: latencies, credits, buffers, and what may harm a frame.
+HARDWARE = {
+    "pcie.gen": [4, 5, 6], "pcie.lanes": [1, 4, 8], "pcie.mps": [128, 512, 4096],
+    "pcie.mrrs": [128, 4096], "pcie.link_latency_ns": [20, 60, 700],
+    "pcie.root.latency_ns": [20, 125, 400], "pcie.clock_mhz": [125, 333],
+    "pcie.dllp_interval_symbols": [64, 3000], "pcie.completion_split": ["rcb"],
+    "pcie.root.posted_headers": [2, 9], "pcie.root.non_posted_headers": [1, 5],
+    "pcie.device.completion_headers": [3, 20], "pcie.tags": [10, 32],
+    "pcie.dma.transmit_buffer_bytes": [1, 700, 65536], "pcie.dma.pipeline_cycles": [0, 60],
+    "nic.width_bits": [64, 256, 2048], "nic.dma_queue": [1, 3], "nic.stream_bytes": [64, 1500],
+    "host.memory_ns": [0, 3, 900], "host.memory_jitter_ns": [0, 500], "host.iommu.on": ["true"],
+    "host.buffers": ["far", "gpu"], "host.page_bytes": [2097152],
+    "fabric.topology": ["star"], "link.corrupt": [0.02], "link.corrupt_before_fcs": [0.02],
+    "link.duplicate": [0.05], "link.ecn": [0.2], "link.loss": [0.02],
+}
+CASES = int(os.environ.get("RNICSIM_CASES", 120))
+
+
+def drawn_case(seed):
+    draw = random.Random(seed)
+    keys = draw.sample(sorted(HARDWARE), draw.randint(1, 8))
+    return ["perftest", *draw.choice(TRAFFIC).split(), "-u", "6", "--seed", str(seed),
+            *sets(*(f"{key}={draw.choice(HARDWARE[key])}" for key in keys))]
+
+
+class Shortcuts(ProgramTest):
+    def outcome(self, *args):
+        result = self.json_of(*args)
+        return result["sim"].pop("wake_ups"), [result[key] for key in ("sim", "results", "counters")]
+
+    def test_the_digests_stay(self):
+        for command, digest in DIGESTS.items():
+            with self.subTest(command):
+                self.assertEqual(self.json_of(*command.split())["sim"]["digest"], digest)
+
+    def test_random_hardware_runs_as_it_does_beat_by_beat(self):
+        for seed in range(CASES):
+            case = drawn_case(seed)
+            with self.subTest(" ".join(case)):
+                few, fast = self.outcome(*case)
+                many, literal = self.outcome(*case, *sets("sim.beat_by_beat=true"))
+                self.assertEqual(fast, literal)
+                self.assertLess(few, many)
+
+
+if __name__ == "__main__":
+    unittest.main()
