@@ -41,23 +41,24 @@ void RootTransmitter::wake_before(sim::Time time) {
 }
 
 sim::Time RootTransmitter::first_ready() const {
-  return std::min({writes_.empty() ? sim::kNever : writes_.front().ready,
-                   reads_.empty() ? sim::kNever : reads_.front().ready,
-                   answers_.empty() ? sim::kNever : answers_.front().ready});
+  const auto ready = [](const auto& queue) {
+    return queue.empty() ? sim::kNever : queue.front().ready;
+  };
+  return std::min(std::min(ready(writes_), ready(reads_)), ready(answers_));
 }
 
 [[gnu::flatten]] void RootTransmitter::step() {
   const sim::Time end = wheel().now() + horizon_;
   sim::Time time = std::max(decided_until_, wheel().now() + 1);
   while (!writes_.empty() || !reads_.empty()) {
-    time = std::max({time, down_.free_at(), first_ready()});
+    time = sim::latest(time, down_.free_at(), first_ready());
     if (time >= end) break;
     time = try_any(time);
   }
   // The same, for when the CPU is not in the way.
   while (writes_.empty() && reads_.empty()) {
     time =
-        answers_.empty() ? sim::kNever : std::max({time, down_.free_at(), answers_.front().ready});
+        answers_.empty() ? sim::kNever : sim::latest(time, down_.free_at(), answers_.front().ready);
     if (time >= end) break;
     time = try_completion(time);
   }

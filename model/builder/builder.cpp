@@ -70,7 +70,7 @@ void Builder::open_frame(const protocol::PacketHeaders& headers) {
 }
 
 bool Builder::load_beats() {
-  sim::Cycle from = std::max({next_step_, frame_.described, out_.free_from()});
+  sim::Cycle from = sim::latest(next_step_, frame_.described, out_.free_from());
   std::uint32_t wanted = frame_.beats - frame_.step;
   // The steps ahead: `lead` of headers alone, `takes` that take payload, and perhaps a rest.
   const std::uint32_t lead = frame_.payload_from - std::min(frame_.step, frame_.payload_from);
@@ -122,7 +122,7 @@ void Builder::absorb(const sim::Burst& burst) {
 bool Builder::drop_excess() {
   const sim::Burst* burst = ports_.payload.peek();
   if (burst == nullptr) return false;
-  const sim::Run run{std::max({next_step_, out_.free_from(), burst->run.first}), burst->run.beats};
+  const sim::Run run{sim::latest(next_step_, out_.free_from(), burst->run.first), burst->run.beats};
   frame_.payload_open = !burst->last;
   ports_.payload.take(run);
   next_step_ = run.end();

@@ -26,7 +26,7 @@ void Parser::step() {
 
 /// Makes a run of steps that all load payload, or of which none does.
 bool Parser::advance() {
-  sim::Cycle from = std::max({next_step_, payload_.free_from(), headers_.free_from()});
+  sim::Cycle from = sim::latest(next_step_, payload_.free_from(), headers_.free_from());
   std::uint32_t beats = 0;
   if (frame_.beats == 0 || frame_.step < frame_.beats) {
     const sim::Burst* burst = in_.peek();

@@ -68,7 +68,9 @@ class Receiver : public sim::Block, public QpSupervisor, public QpObserver {
   sim::CreditPool slots_;
   sim::CreditPool frame_slots_;
   std::deque<sim::CreditPool> atomic_locks_;
-  RetryTimers timers_{*this, ports_.transmit.recovery().params()};
+  // Apart from the block's own wake-up, which every packet would move.
+  sim::Method<&Receiver::step> alarm_{*this, clock(), sim::Phase::kReceive};
+  RetryTimers timers_{alarm_, ports_.transmit.recovery().params()};
   ReceiveCounters counters_{*this};
 
   sim::Pool<ReceiveJob> jobs_;

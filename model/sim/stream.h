@@ -58,7 +58,7 @@ class StreamBase : public Part {
   /// The earliest run of at most `wanted` beats, not before `from` or now, that can be written. If
   /// it is not known yet the run is empty, and the writer is woken no later than that run starts.
   Run room(Cycle from, std::uint32_t wanted) {
-    from = std::max({from, next_write_, writer_->now()});
+    from = latest(from, next_write_, writer_->now());
     // The usual case: slots freed in the past, which no longer need dates.
     if (plain_ && (free_ >= wanted || collect(wanted))) return {from, wanted};
     return room_by_dates(from, wanted);
@@ -151,10 +151,13 @@ class ByteStream final : public StreamBase {
 
   /// `burst.run` is a run that room() granted, or the start of one.
   void write(Burst burst) {
-    on_write(burst);
-    commit_write(burst.run, bursts_.empty());
-    ++burst.run.first;
-    bursts_.push(std::move(burst));
+    const bool was_empty = bursts_.empty();
+    const Run run = burst.run;
+    // The probe sees it in place, so that `burst` can stay in registers.
+    Burst& queued = bursts_.push(std::move(burst));
+    on_write(queued);
+    queued.run.first = run.first + 1;
+    commit_write(run, was_empty);
   }
 
   /// What is left of the oldest burst, dated with the earliest cycles in which it can be taken,

@@ -21,6 +21,12 @@ inline constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max(
 /// For reports only: modelled state is integer.
 constexpr double microseconds(Time time) { return static_cast<double>(time) / kMicrosecond; }
 
+/// Of three times or cycles. GCC 12 makes a loop over memory of std::max({a, b, c}).
+constexpr std::uint64_t latest(std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+  const std::uint64_t ab = a > b ? a : b;
+  return ab > c ? ab : c;
+}
+
 template <class T>
 constexpr T ceil_div(T value, T divisor) {
   return (value + divisor - 1) / divisor;

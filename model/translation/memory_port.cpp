@@ -135,7 +135,8 @@ bool MemoryPort::move_at_once(const Accessor& who, const protocol::DataSegment& 
   return true;
 }
 
-sim::Task<bool> MemoryPort::move(Accessor who, protocol::DataSegment range, Transfer transfer) {
+sim::Task<bool> MemoryPort::move(const Accessor& who, const protocol::DataSegment& range,
+                                 const Transfer& transfer) {
   if (move_at_once(who, range, transfer)) return sim::Task<bool>::done({true});
   return move_in_steps(who, range, transfer);
 }
@@ -195,7 +196,8 @@ sim::Task<bool> MemoryPort::check(Accessor who, const protocol::SendWqe& wqe) {
   co_return true;
 }
 
-sim::Task<bool> MemoryPort::move(Accessor who, const protocol::SendWqe& wqe, Transfer transfer) {
+sim::Task<bool> MemoryPort::move(const Accessor& who, const protocol::SendWqe& wqe,
+                                 const Transfer& transfer) {
   if (wqe.ds() != wqe.first_segment() + 1 || wqe.has_inline() || transfer.data.length == 0) {
     return gather(who, wqe, transfer);
   }

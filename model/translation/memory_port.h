@@ -33,9 +33,10 @@ class MemoryPort {
 
   /// Checks all of `range`, and only then queues the transfer. An empty range is not checked.
   /// False if access is refused.
-  sim::Task<bool> move(Accessor who, protocol::DataSegment range, Transfer transfer);
+  sim::Task<bool> move(const Accessor& who, const protocol::DataSegment& range,
+                       const Transfer& transfer);
   /// The same within the message that a WQE's segments make up.
-  sim::Task<bool> move(Accessor who, const protocol::SendWqe& wqe, Transfer transfer);
+  sim::Task<bool> move(const Accessor& who, const protocol::SendWqe& wqe, const Transfer& transfer);
   sim::Task<bool> move(Accessor who, const protocol::ReceiveWqe& wqe, Transfer transfer);
 
   /// Checks every segment of a WQE, and moves nothing.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <tuple>
 
 #include "model/protocol/crc32.h"
@@ -88,20 +89,27 @@ void Switch::accept(SwitchPort& from, Frame&& frame) {
 }
 
 bool Switch::bridge(SwitchPort& from, Frame& frame) {
-  protocol::MacAddress destination{};
-  std::copy_n(frame.bytes.data(), destination.size(), destination.begin());
-  if ((destination[0] & 1U) != 0) {
+  const std::uint8_t* address = frame.bytes.data();
+  if ((address[0] & 1U) != 0) {
     for (SwitchPort& to : ports_) {
-      if (to.to_host_ && &to != &from) admit(from, to, frame, false);
+      if (to.to_host_ && &to != &from) admit(from, to, Frame(frame), false);
     }
     return true;
   }
-  const std::optional<std::uint32_t> host = context_.directory.host_of(destination);
-  if (!host) return false;
+  SwitchPort::Bridged& last = from.last_bridged_;
+  if (std::memcmp(last.destination.data(), address, sizeof last.destination) != 0) {
+    std::copy_n(address, last.destination.size(), last.destination.begin());
+    last.port = port_of(last.destination);
+  }
+  if (last.port != nullptr) admit(from, *last.port, std::move(frame), false);
+  return last.port != nullptr;
+}
+
+SwitchPort* Switch::port_of(const protocol::MacAddress& address) {
+  const std::optional<std::uint32_t> host = context_.directory.host_of(address);
+  if (!host) return nullptr;
   const Topology::Port& uplink = context_.topology.uplink(*host);
-  if (uplink.peer != node_) return false;
-  admit(from, ports_[uplink.peer_port], std::move(frame), false);
-  return true;
+  return uplink.peer == node_ ? &ports_[uplink.peer_port] : nullptr;
 }
 
 void Switch::route(SwitchPort& from, Frame&& frame) {
@@ -150,7 +158,7 @@ std::uint32_t Switch::least_loaded(std::span<const std::uint32_t> ports) {
   return best;
 }
 
-void Switch::admit(SwitchPort& from, SwitchPort& to, Frame frame, bool routed) {
+void Switch::admit(SwitchPort& from, SwitchPort& to, Frame&& frame, bool routed) {
   const unsigned priority = classify(frame.without_fcs(), params().trust);
   const std::uint32_t length = frame.bytes.length;
   if (!to.carrier_) return to.drop(&SwitchCounters::down_drops);

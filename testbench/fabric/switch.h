@@ -66,10 +66,12 @@ class Switch final : public sim::Block {
   void accept(SwitchPort& from, Frame&& frame);
   /// False if the frame is not for the hosts on this switch.
   bool bridge(SwitchPort& from, Frame& frame);
+  /// Null unless it is the address of a host on this switch.
+  SwitchPort* port_of(const protocol::MacAddress& address);
   void route(SwitchPort& from, Frame&& frame);
   std::uint32_t choose(std::span<const std::uint32_t> ports, std::uint64_t flow);
   std::uint32_t least_loaded(std::span<const std::uint32_t> ports);
-  void admit(SwitchPort& from, SwitchPort& to, Frame frame, bool routed);
+  void admit(SwitchPort& from, SwitchPort& to, Frame&& frame, bool routed);
   bool admit_trimmed(SwitchPort& to, const Frame& whole, bool routed);
   void report(sim::Report& report) const override;
 

@@ -107,13 +107,15 @@ void SwitchPort::try_resume(unsigned priority) {
 
 void SwitchPort::enqueue(unsigned priority, Packet&& packet) {
   Queue& queue = queues_[priority];
-  if (queue.packets.empty()) queue.filled_at = now();
+  const sim::Cycle present = now();
+  if (queue.packets.empty()) queue.filled_at = present;
   queue.bytes += packet.bytes.length;
   queued_bytes_ += packet.bytes.length;
   peak_.raise_to(queued_bytes_);
   queue.packets.push(std::move(packet));
   occupied_ |= bit(priority);
-  wake_at((paused_ & bit(priority)) == 0 ? wire_free_ : watchdog_due(priority));
+  wake_at((paused_ & bit(priority)) == 0 ? std::max(wire_free_, present + 1)
+                                         : watchdog_due(priority));
 }
 
 SwitchPort::Packet SwitchPort::dequeue(unsigned priority) {

@@ -79,6 +79,13 @@ class SwitchPort final : private ByteClock, public sim::Process, public WirePort
     sim::Time holding_since = sim::kNever;
   };
 
+  /// The latest look-up for a frame that came in here. It starts as one for a group, which is never
+  /// made.
+  struct Bridged {
+    protocol::MacAddress destination{0xFF};
+    SwitchPort* port = nullptr;
+  };
+
   // For the switch.
   void count(SwitchCounters::Member counter, std::uint64_t amount = 1);
   void drop(SwitchCounters::Member cause);
@@ -126,6 +133,7 @@ class SwitchPort final : private ByteClock, public sim::Process, public WirePort
   sim::Cycle wire_free_ = 0;
   sim::Cycle refresh_ = sim::kNever;
   std::uint64_t queued_bytes_ = 0;
+  Bridged last_bridged_;
   protocol::MacAddress peer_address_;
   BufferPlan::Port plan_;
   sim::Cycle watchdog_;

@@ -55,7 +55,7 @@ sim::Time MemoryPath::cross_link(const Access& access, sim::Time from, sim::Time
   }
   sim::Time& slot = *std::ranges::min_element(read_slots_);
   // A read does not pass the writes before it.
-  const sim::Time fetched = std::max({from, slot, outward_}) + one_way + memory_time;
+  const sim::Time fetched = sim::latest(from, slot, outward_) + one_way + memory_time;
   homeward_ = std::max(homeward_, fetched) + on_link;
   return slot = homeward_ + one_way;
 }
