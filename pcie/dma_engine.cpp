@@ -31,10 +31,10 @@ sim::Cycle DmaEngine::harmless_sleep(const PcieParams& params) const {
   const sim::Time latency = params.link_latency_ns * sim::kNanosecond;
   const sim::Time to_link = clock().time_of(datapath_.cycles_for(params.mps) + depth_ + 1) +
                             link_clock_.time_of(sim::kSynchroniserCycles + 2);
-  // Such a TLP is placed before all the ACKs around it are known, so it matters when that is done.
+  // With so long a way to the link, the ACKs that a TLP meets depend on when it is placed.
   if (to_link >= latency) return 0;
   const sim::Time slack = latency - std::min(latency, params.root_latency_ns * sim::kNanosecond);
-  return std::max<sim::Cycle>(clock().at_or_after(std::min(slack, up_.patience())), 2) - 2;
+  return std::max<sim::Cycle>(clock().at_or_after(std::min(slack, up_.longest_delay())), 2) - 2;
 }
 
 DmaChannel& DmaEngine::add_channel(const std::string& name, std::uint32_t depth) {
@@ -77,7 +77,7 @@ void DmaEngine::reconfigure() {
 
 [[gnu::flatten]] void DmaEngine::step() {
   retry_at(now());
-  take_past_turns();
+  take_turns_before(now() + 1);
   sim::Cycle wake = std::max(jobs_.next_entry(), next_choice_);
   if (!new_settings_.empty()) wake = std::min(wake, new_settings_.front().cycle);
   if (arbiter_.busy() && next_turn_ != sim::kNever) {
@@ -87,26 +87,26 @@ void DmaEngine::reconfigure() {
   wake_at(std::max(wake, next_choice_));
 }
 
-void DmaEngine::take_past_turns() {
-  for (const sim::Cycle present = now(); next_turn_ <= present;) take_turn();
+void DmaEngine::take_turns_before(sim::Cycle end) {
+  while (next_turn_ < end) take_turn();
 }
 
 void DmaEngine::take_turn() {
-  turn_ = std::exchange(next_turn_, sim::kNever);
-  turn_time_ = clock().time_of(turn_);
-  catch_up();
+  turn_cycle_ = std::exchange(next_turn_, sim::kNever);
+  turn_time_ = clock().time_of(turn_cycle_);
+  take_inputs();
   DmaPiece piece;
   if (!arbiter_.choose(*this, piece)) return wait_for_change();
   carry_out(piece);
   next_turn_ = arbiter_.busy() ? next_choice_ : std::max(jobs_.next_entry(), next_choice_);
 }
 
-void DmaEngine::catch_up() {
-  while (jobs_.next_entry() <= turn_) arbiter_.add(jobs_.enter());
-  while (!ended_reads_.empty() && ended_reads_.front().cycle <= turn_) {
+void DmaEngine::take_inputs() {
+  while (jobs_.next_entry() <= turn_cycle_) arbiter_.add(jobs_.enter());
+  while (!ended_reads_.empty() && ended_reads_.front().cycle <= turn_cycle_) {
     arbiter_.reads().release(ended_reads_.pop().value);
   }
-  while (!new_settings_.empty() && new_settings_.front().cycle <= turn_) {
+  while (!new_settings_.empty() && new_settings_.front().cycle <= turn_cycle_) {
     arbiter_.set(new_settings_.pop().value);
   }
 }
@@ -137,7 +137,7 @@ sim::Slice DmaEngine::payload_of(const DmaPiece& piece) const {
 
 void DmaEngine::carry_out(DmaPiece& piece) {
   if (piece.bytes != 0) piece.tlp.payload = payload_of(piece);
-  next_choice_ = turn_ + datapath_.cycles_for(piece.tlp.payload.length);
+  next_choice_ = turn_cycle_ + datapath_.cycles_for(piece.tlp.payload.length);
   if (piece.last) jobs_.free_slot(piece.channel, next_choice_ + 1);
   if (piece.ends) end(piece.id, next_choice_ + 1, piece.refused);
   if (!piece.has_tlp) return;

@@ -61,8 +61,8 @@ class DmaEngine final : public sim::Block,
 
   /// Until this is called, it wakes for every turn.
   void allow_sleep() { longest_sleep_ = harmless_sleep_; }
-  /// Takes the turns that it has slept through.
-  void take_past_turns();
+  /// Takes the turns before cycle `end` that it has slept through.
+  void take_turns_before(sim::Cycle end);
 
   /// While it is held, the engine refuses requests as if bus mastering were off.
   void hold(bool held) {
@@ -109,7 +109,7 @@ class DmaEngine final : public sim::Block,
     next_turn_ = std::min(next_turn_, std::max(cycle, next_choice_));
   }
   void take_turn();
-  void catch_up();
+  void take_inputs();
   [[nodiscard]] sim::Slice payload_of(const DmaPiece& piece) const;
   void carry_out(DmaPiece& piece);
   sim::Time send(Tlp&& tlp, sim::Cycle through, sim::Time chosen);
@@ -130,7 +130,7 @@ class DmaEngine final : public sim::Block,
 
   sim::Cycle harmless_sleep_;
   sim::Cycle longest_sleep_ = 0;
-  sim::Cycle turn_ = 0;  // the cycle of the turn being taken, which may be past
+  sim::Cycle turn_cycle_ = 0;  // of the turn being taken, which may be past
   sim::Time turn_time_ = 0;
   sim::Cycle next_turn_ = sim::kNever;  // no earlier one could choose anything
   sim::Cycle next_choice_ = 0;          // also waits for room in the transmit buffer

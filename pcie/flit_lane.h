@@ -16,7 +16,7 @@ class FlitLane final : public Lane {
 
   sim::Time send(std::uint32_t bytes, sim::Time ready, sim::Time decided) override;
   [[nodiscard]] Update update_for(sim::Time freed) const override;
-  [[nodiscard]] sim::Time patience() const override { return sim::kNever; }
+  [[nodiscard]] sim::Time longest_delay() const override { return sim::kNever; }
 
  private:
   struct Place {

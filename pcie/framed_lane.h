@@ -21,7 +21,7 @@ class FramedLane final : public Lane {
   sim::Time send(std::uint32_t bytes, sim::Time ready, sim::Time decided) override;
   [[nodiscard]] Update update_for(sim::Time freed) const override;
   // Any longer, and acknowledge() would forget an ACK that is in the TLP's way.
-  [[nodiscard]] sim::Time patience() const override { return time_of(dllp_interval_); }
+  [[nodiscard]] sim::Time longest_delay() const override { return time_of(dllp_interval_); }
 
  private:
   using Position = std::uint64_t;  // bytes since time 0, over all lanes

@@ -31,7 +31,7 @@ class Lane {
   [[nodiscard]] virtual Update update_for(sim::Time freed) const = 0;
 
   /// How long after it was decided a TLP may still be placed, as far as these lanes are concerned.
-  [[nodiscard]] virtual sim::Time patience() const = 0;
+  [[nodiscard]] virtual sim::Time longest_delay() const = 0;
 
   /// When the next TLP could start.
   [[nodiscard]] sim::Time free_at() const { return free_at_; }

@@ -32,7 +32,7 @@ class Direction final : public sim::Part {
   void connect(TlpReceiver& receiver) { receiver_ = &receiver; }
   TlpProbe& probe() { return probe_; }
   [[nodiscard]] sim::Time free_at() const { return lane_->free_at(); }
-  [[nodiscard]] sim::Time patience() const { return lane_->patience(); }
+  [[nodiscard]] sim::Time longest_delay() const { return lane_->longest_delay(); }
 
   /// `time` if the credits for a TLP are there by then; it is less than the link's latency ahead.
   /// Otherwise the earliest that they can be, or kNever, and then `sender` is woken in time.

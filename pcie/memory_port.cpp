@@ -31,7 +31,7 @@ void MemoryPort::connect(DirectMemory& memory, const sim::Clock& core) {
   // The device, or RTL in its place, is told of a credit a few cycles before it is back.
   const sim::Time credit_back = memory.least_latency() + latency_ + link_latency_;
   const sim::Cycle write = edges_short_of(credit_back - std::min(credit_back, core.time_of(4)));
-  patience_ = {0, std::min(read, write), write, write};
+  slack_ = {0, std::min(read, write), write, write};
   direct_ = &memory;
   memory.before_software = [this] {
     if (arrivals_.empty()) return;

@@ -64,7 +64,7 @@ class MemoryPort final : public sim::Block, public TlpReceiver, public tlm::tlm_
   Way way_for(const Tlp& tlp);
   [[nodiscard]] bool continues_train(const Tlp& tlp) const;
   [[nodiscard]] sim::Cycle deadline(const Arrival& arrival) const {
-    return arrival.edge + patience_[static_cast<std::size_t>(arrival.way)];
+    return arrival.edge + slack_[static_cast<std::size_t>(arrival.way)];
   }
   void hurry_writes();
   void carry_out(Tlp&& tlp);
@@ -86,8 +86,8 @@ class MemoryPort final : public sim::Block, public TlpReceiver, public tlm::tlm_
   FunctionExtension function_;
   tlm::tlm_generic_payload payload_;
   DirectMemory* direct_ = nullptr;
-  std::array<sim::Cycle, 4> patience_{};  // by Way
-  std::uint64_t train_end_ = 0;  // the address after the latest TLP, if that is a late write
+  std::array<sim::Cycle, 4> slack_{};  // by Way
+  std::uint64_t train_end_ = 0;        // the address after the latest TLP, if that is a late write
   sim::Ring<Arrival> arrivals_;
 
   sim::Counter refused_reads_{*this, "refused_reads", "reads answered with Unsupported Request"};

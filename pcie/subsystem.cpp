@@ -61,7 +61,8 @@ void Subsystem::connect(DirectMemory& memory) {
 
 void Subsystem::catch_up() {
   blocks_->memory.catch_up();
-  blocks_->dma.take_past_turns();
+  const sim::Clock& core = blocks_->dma.clock();
+  blocks_->dma.take_turns_before(core.at_or_after(core.wheel().now()));
 }
 
 TlpProbe& Subsystem::upstream_probe() { return blocks_->link.up.probe(); }

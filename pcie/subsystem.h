@@ -48,10 +48,10 @@ class Subsystem : public sc_core::sc_module {
   Dma& dma();
   Doorbells& doorbells();
   void connect(RegisterTarget& registers);
-  /// For speed, before the first cycle: what can goes to `memory` in place of `memory_socket`, and
-  /// work that nobody can see yet is put off. Probes may then fire a little late.
+  /// For speed: from now on DMA that nobody can see yet is put off, and then goes to `memory` in
+  /// place of `memory_socket`. Probes and counters may lag by some hundred nanoseconds.
   void connect(DirectMemory& memory);
-  /// Does the work that has been put off, so that counters are exact at the present time.
+  /// After a run has broken off: does what was put off until before the present instant.
   void catch_up();
 
   /// TLPs from the device to the host, and from the host to the device.

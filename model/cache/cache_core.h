@@ -120,7 +120,8 @@ class CacheCore {
   std::uint32_t fills_ = 0;      // likewise
   std::uint32_t fills_in_flight_ = 0;
   std::uint64_t holds_ = 0;
-  CacheLine* latest_hit_ = nullptr;  // if no set has changed since: hitting it again changes none
+  // Null once any set has changed. Until then, another hit on it needs no search and no promotion.
+  CacheLine* latest_hit_ = nullptr;
   CacheLine* answering_ = nullptr;
   std::size_t answered_ = 0;
   CacheLine* settling_ = nullptr;

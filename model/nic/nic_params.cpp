@@ -40,7 +40,8 @@ void NicParams::declare(sim::ParamSet& params) {
   params.real("sim.stall", stall, 0, 0.99, "",
               "probability that a FIFO between packet stages is not ready in a cycle");
   params.flag("sim.beat_by_beat", beat_by_beat,
-              "step the packet stages one beat at a time, which is slower and changes no result");
+              "step the packet stages one beat at a time and take no shortcut, which is slower and "
+              "changes no result");
   pcie.declare(params);
   mac.declare(params);
   dcqcn.declare(params);

@@ -42,11 +42,11 @@ Clock::Product Clock::Fraction::times(std::uint64_t factor) const {
 }
 
 // These three stay out of line, as their callers are inlined in hundreds of places.
-[[gnu::noinline]] Time Clock::time_of_late(Cycle cycle) const {
+[[gnu::noinline]] Time Clock::time_of_large(Cycle cycle) const {
   return cycle * period_whole_ + period_fraction_.times(cycle).whole;
 }
 
-[[gnu::noinline]] Cycle Clock::at_or_after_late(Time time) const {
+[[gnu::noinline]] Cycle Clock::at_or_after_large(Time time) const {
   return edges_per_ps_.times(time).rounded_up();
 }
 

@@ -22,15 +22,15 @@ class Clock {
   [[nodiscard]] std::uint64_t hertz() const { return hertz_; }
 
   [[nodiscard]] Time time_of(Cycle cycle) const {
-    if (!is_early(cycle)) [[unlikely]] {
-      return time_of_late(cycle);
+    if (!is_small(cycle)) [[unlikely]] {
+      return time_of_large(cycle);
     }
-    return early_time_of(cycle);
+    return time_of_small(cycle);
   }
   /// The first edge at or after `time`. Also the number of cycles that cover a duration.
   [[nodiscard]] Cycle at_or_after(Time time) const {
     if (time >= edges_per_ps_.short_factors) [[unlikely]] {
-      return at_or_after_late(time);
+      return at_or_after_large(time);
     }
     return edges_per_ps_.times_short(time).rounded_up();
   }
@@ -75,12 +75,12 @@ class Clock {
     std::uint64_t low;
   };
 
-  [[nodiscard]] bool is_early(Cycle cycle) const { return cycle < period_fraction_.short_factors; }
-  [[nodiscard]] Time early_time_of(Cycle cycle) const {
+  [[nodiscard]] bool is_small(Cycle cycle) const { return cycle < period_fraction_.short_factors; }
+  [[nodiscard]] Time time_of_small(Cycle cycle) const {
     return cycle * period_whole_ + period_fraction_.times_short(cycle).whole;
   }
-  [[nodiscard, gnu::pure]] Time time_of_late(Cycle cycle) const;
-  [[nodiscard, gnu::pure]] Cycle at_or_after_late(Time time) const;
+  [[nodiscard, gnu::pure]] Time time_of_large(Cycle cycle) const;
+  [[nodiscard, gnu::pure]] Cycle at_or_after_large(Time time) const;
   [[nodiscard, gnu::pure]] Cycle find_now() const;
 
   Cycle running_ = kNever;  // the present edge, while a process of this clock runs

@@ -48,7 +48,7 @@ class Process {
   /// From a process of the same clock that has committed something for `cycle`: asks for
   /// look_ahead() as soon as that process returns, which costs much less than a wake-up.
   void follow(Cycle cycle) {
-    if (!clock_.is_running()) [[unlikely]] {
+    if (!clock_.is_running() || !clock_.wheel().may_follow_) [[unlikely]] {
       return wake_at(cycle);
     }
     if (next_follower_ == this) next_follower_ = std::exchange(clock_.wheel().followers_, this);

@@ -227,8 +227,8 @@ Time Wheel::dispatch(Time limit) {
 // the usual case alone, which calls nothing and so saves no registers.
 [[gnu::noinline]] void Process::reschedule(Cycle cycle) {
   Wheel& wheel = clock_.wheel();
-  const Time time = clock_.early_time_of(cycle);
-  if (wake_cycle_ != kNever || !clock_.is_early(cycle) || time - wheel.now_ - 1 >= wheel.list_span_)
+  const Time time = clock_.time_of_small(cycle);
+  if (wake_cycle_ != kNever || !clock_.is_small(cycle) || time - wheel.now_ - 1 >= wheel.list_span_)
       [[unlikely]] {
     return move_wake_up(cycle);
   }

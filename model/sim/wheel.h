@@ -56,6 +56,8 @@ class Wheel {
   void run_until(Time end);
   /// Ends run_until() after the current process. A later call carries on from there.
   void stop();
+  /// From now on Process::follow() is a wake-up, so that no block's counters run ahead of time.
+  void forbid_following() { may_follow_ = false; }
 
  private:
   friend class Block;
@@ -95,6 +97,7 @@ class Wheel {
   Time dispatched_at_ = 0;  // the kernel's time, which stands still while dispatching_
   Time list_span_ = 0;  // how far ahead a wake-up goes straight into a list; 0 unless dispatching_
   Process* followers_ = nullptr;
+  bool may_follow_ = true;
   bool dispatching_ = false;
   bool stopped_ = false;
   std::uint64_t wake_ups_ = 0;

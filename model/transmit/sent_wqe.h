@@ -56,7 +56,7 @@ class SentWqe {
   WqePlace place_;
   LineHandle block_;
   std::uint32_t blocks_ = 0;
-  std::vector<std::uint8_t> bytes_;       // those, and the rest of any longer WQE before
+  std::vector<std::uint8_t> bytes_;       // the blocks; it never shrinks
   std::optional<protocol::SendWqe> wqe_;  // over bytes_
 };
 

@@ -6,7 +6,7 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR RNICSIM_SANITIZE)
     message(WARNING "${why}")
   endif()
   add_custom_target(rnicsim_tuned COMMAND "${CMAKE_COMMAND}" -E echo "${why}"
-                    COMMAND "${CMAKE_COMMAND}" -E false VERBATIM)
+                    COMMAND "${CMAKE_COMMAND}" -E rm -f rnicsim-tuned VERBATIM)
   set(RNICSIM_TUNED OFF)
   return()
 endif()

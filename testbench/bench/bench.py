@@ -19,6 +19,7 @@ from typing import Optional
 import growth
 from measuring import BenchError, Figure, measure
 
+# Runs take a second or so, the yardstick's too, so that start-up weighs alike.
 YARDSTICK_PACKETS = 100_000
 FLOOR_PACKETS = 500_000
 WITHIN_FLOOR = 5
@@ -42,7 +43,7 @@ def perftest(arguments: str) -> str:
     return f"perftest {arguments} --set fabric.topology=star"
 
 
-WRITES = Case("64 KiB writes, MTU 1024", perftest("write_bw -m 1024 -n {}"), 5000, "", 7)
+WRITES = Case("64 KiB writes, MTU 1024", perftest("write_bw -m 1024 -n {}"), 7000, "", 7)
 WITH_RTL = Case("the same, --rtl all", perftest("write_bw -m 1024 -n {} --rtl all"), 100, "")
 FULL_PACKETS = Case("4 KiB writes", perftest("write_bw -s 4096 -n {}"), 100_000, "--bytes=4096")
 FULL_TRAINS = Case("64 KiB writes, MTU 4096", perftest("write_bw -n {}"), 8000, "--bytes=4096")
@@ -52,7 +53,7 @@ CASES = [
     WITH_RTL,
     FULL_PACKETS,
     FULL_TRAINS,
-    Case("64 B writes", perftest("write_bw -s 64 -n {}"), 200_000, "--bytes=64", 3),
+    Case("64 B writes", perftest("write_bw -s 64 -n {}"), 300_000, "--bytes=64", 3),
     Case("64 KiB reads, MTU 1024", perftest("read_bw -m 1024 -n {}"), 3000, ""),
     Case("64 KiB sends, MTU 1024", perftest("send_bw -m 1024 -n {}"), 3000, ""),
     Case("16-to-1 incast", "run incast", 0, "--bytes=4096 --hosts=17", 3),
@@ -94,7 +95,8 @@ def run_round(build: Path, cases: list[Case], scale: float) -> Round:
     def scaled(count: int) -> int:
         return max(5, round(count * scale))
 
-    rnicsim = str(build / "rnicsim-tuned")
+    # Not every compiler can make the tuned program.
+    rnicsim = str(build / ("rnicsim-tuned" if (build / "rnicsim-tuned").exists() else "rnicsim"))
     rates, plain_rates, ns3_rates = {}, {}, {}
     for case in cases:
         words = [*shlex.split(case.arguments.replace("{}", str(scaled(case.messages)))),

@@ -24,6 +24,7 @@ LinkDirection::LinkDirection(const sc_core::sc_module_name& name, const Carrier&
     : Block(name, carrier.clock(), sim::Phase::kLate),
       carrier_(carrier),
       sender_(sender),
+      faultless_(!params.harms_frames() && params.ecn == 0),
       far_end_(far_end),
       delay_(params.delay()),
       hold_cycles_(clock().at_or_after(params.reorder_ns * sim::kNanosecond)),
@@ -41,6 +42,8 @@ void LinkDirection::receive(Frame frame) {
   ++frames_;
   if (carrier_.is_down()) {
     ++lost_down_;
+  } else if (faultless_) {
+    deliver(std::move(frame));
   } else if (protocol::is_mac_control(frame.without_fcs())) {
     if (corruption_.strikes()) flip_bit(frame, 0, frame.bytes.length);
     deliver(std::move(frame));

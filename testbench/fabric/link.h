@@ -20,7 +20,10 @@ class LinkDirection final : public sim::Block, public FrameSink {
   LinkDirection(const sc_core::sc_module_name& name, const Carrier& carrier,
                 const LinkParams& params, unsigned sender, FrameSink& far_end);
 
-  void add_script(ScriptedFault& fault) { scripts_.push_back({&fault}); }
+  void add_script(ScriptedFault& fault) {
+    scripts_.push_back({&fault});
+    faultless_ = false;
+  }
   void receive(Frame frame) override;
 
  private:
@@ -70,6 +73,7 @@ class LinkDirection final : public sim::Block, public FrameSink {
 
   const Carrier& carrier_;
   unsigned sender_;
+  bool faultless_;
   FrameSink& far_end_;
   sim::Time delay_;
   sim::Cycle hold_cycles_;

@@ -79,8 +79,7 @@ class SwitchPort final : private ByteClock, public sim::Process, public WirePort
     sim::Time holding_since = sim::kNever;
   };
 
-  /// The latest look-up for a frame that came in here. It starts as one for a group, which is never
-  /// made.
+  /// Where the latest frame from this port went. The group address at first matches no look-up.
   struct Bridged {
     protocol::MacAddress destination{0xFF};
     SwitchPort* port = nullptr;

@@ -39,9 +39,9 @@ class Host::Machine final : public Platform {
         cores_(params.cores) {}
 
   Thread& thread() {
-    if (turns_.running == nullptr)
+    if (software_.running == nullptr)
       throw std::logic_error("only a thread of the host can use its CPU");
-    return *turns_.running;
+    return *software_.running;
   }
 
   std::uint32_t config_read(std::uint32_t offset) override {
@@ -112,7 +112,7 @@ class Host::Machine final : public Platform {
   MemoryPort memory_port_;
   std::vector<Core> cores_;
   std::uint32_t cores_dealt_ = 0;
-  Turns turns_{.before_each = memory_port_.before_software};
+  Software software_{.before_each = memory_port_.before_software};
   ThreadLock lock_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<DriverWatch> watch_;
@@ -153,7 +153,7 @@ const PortAddress& Host::address() const { return machine_->address_; }
 const std::vector<Core>& Host::cores() const { return machine_->cores_; }
 Memory& Host::memory() { return machine_->memory_; }
 pcie::DirectMemory& Host::direct_memory() { return machine_->memory_port_; }
-void Host::land_writes() { machine_->turns_.prepare(); }
+void Host::catch_up_dma() { machine_->software_.prepare(); }
 Platform& Host::platform() { return *machine_; }
 Thread& Host::thread() { return machine_->thread(); }
 std::uint32_t Host::next_core() { return machine_->cores_dealt_++ % params().cores; }
@@ -162,8 +162,8 @@ Thread& Host::spawn(std::string name, std::function<void()> body, std::uint32_t 
   Machine& machine = *machine_;
   if (machine.threads_.size() == kMaxThreads) throw std::length_error("too many threads on a host");
   return *machine.threads_.emplace_back(
-      std::make_unique<Thread>(*this, machine.cores_[core % machine.cores_.size()], machine.turns_,
-                               std::move(name), std::move(body)));
+      std::make_unique<Thread>(*this, machine.cores_[core % machine.cores_.size()],
+                               machine.software_, std::move(name), std::move(body)));
 }
 
 bool Host::finished() const {

@@ -50,7 +50,7 @@ class Host final : private detail::HostClock, public sim::Block {
   Memory& memory();
   pcie::DirectMemory& direct_memory();
   /// For other hosts' threads, before they look at what has arrived here.
-  void land_writes();
+  void catch_up_dma();
   Platform& platform();
 
   /// Starts a thread on core number `core` modulo host.cores. What `body` throws comes out of the

@@ -127,12 +127,12 @@ bool Memory::is_pinned(std::uint64_t address) const {
   return index < mappings_.size() && mappings_[index].slots != 0;
 }
 
-const std::uint8_t* Memory::find_patient(std::uint64_t address, std::uint64_t bytes) const {
+const std::uint8_t* Memory::find_for_late_write(std::uint64_t address, std::uint64_t bytes) const {
   if (!is_pinned(address)) return nullptr;
   const Area* area = mappings_[address >> kMappingShift].area;
-  const bool patient =
-      area != nullptr && (area->observer == nullptr || area->observer->is_patient());
-  return patient ? locate(address, bytes) : nullptr;
+  const bool allowed =
+      area != nullptr && (area->observer == nullptr || area->observer->allows_late_writes());
+  return allowed ? locate(address, bytes) : nullptr;
 }
 
 const std::uint8_t* Memory::dma_read(std::uint64_t address, std::span<std::uint8_t> out) const {

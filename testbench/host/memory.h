@@ -34,7 +34,7 @@ class WriteObserver {
   virtual bool on_read(std::uint64_t /*offset*/, std::span<std::uint8_t> /*out*/) { return false; }
   /// Whether neighbouring writes may come as one, and late, as long as that is before software
   /// runs.
-  [[nodiscard]] virtual bool is_patient() const { return false; }
+  [[nodiscard]] virtual bool allows_late_writes() const { return false; }
 };
 
 /// A host's memory, and its map from DMA addresses to bytes. The top bits of a DMA address choose
@@ -68,9 +68,11 @@ class Memory {
 
   /// Whether a DMA address is one that pin() gave.
   [[nodiscard]] bool is_pinned(std::uint64_t address) const;
-  /// Each returns where the bytes are, or null if they are not all mapped. The first is also null
-  /// unless they are of a buffer from allocate() whose observer, if any, is_patient().
-  [[nodiscard]] const std::uint8_t* find_patient(std::uint64_t address, std::uint64_t bytes) const;
+  /// Where the bytes are, if writes to them may be late: they are mapped, in a buffer from
+  /// allocate(), and its observer allows it. Otherwise null.
+  [[nodiscard]] const std::uint8_t* find_for_late_write(std::uint64_t address,
+                                                        std::uint64_t bytes) const;
+  /// Each returns where the bytes are, or null if they are not all mapped.
   const std::uint8_t* dma_read(std::uint64_t address, std::span<std::uint8_t> out) const;
   const std::uint8_t* dma_write(std::uint64_t address, std::span<const std::uint8_t> bytes);
 

@@ -58,7 +58,7 @@ bool MemoryPort::read(std::uint16_t function, std::uint64_t address, std::span<s
 }
 
 bool MemoryPort::is_quiet(const Range& range) const {
-  const std::uint8_t* data = memory_.find_patient(range.address, range.bytes);
+  const std::uint8_t* data = memory_.find_for_late_write(range.address, range.bytes);
   return data != nullptr && domains_.reaches(range.function, range.address) &&
          std::ranges::none_of(
              watches_, [&](const Watch& watch) { return watch.overlaps(data, range.bytes); });

@@ -22,24 +22,24 @@ class Turn {
 
 }  // namespace
 
-Thread::Thread(sim::Block& host, Core& core, Turns& turns, std::string name,
+Thread::Thread(sim::Block& host, Core& core, Software& software, std::string name,
                std::function<void()> body)
     : Process(host, host.clock(), sim::Phase::kSoftware),
       core_(core),
-      turns_(turns),
+      software_(software),
       name_(std::move(name)),
       fiber_(std::move(body)) {
   wake_next();
 }
 
 void Thread::step() {
-  turns_.prepare();
-  const Turn turn(turns_.running, this);
+  software_.prepare();
+  const Turn turn(software_.running, this);
   fiber_.resume();
 }
 
 void Thread::cancel() {
-  const Turn turn(turns_.running, this);
+  const Turn turn(software_.running, this);
   fiber_.cancel();
   cancel_wake();
 }

@@ -19,7 +19,7 @@ struct Core {
 class Thread;
 
 /// What the threads of one host share.
-struct Turns {
+struct Software {
   void prepare() const {
     if (before_each) before_each();
   }
@@ -34,7 +34,8 @@ class Thread final : public sim::Process {
   /// What an interrupted wait throws.
   struct Interrupted {};
 
-  Thread(sim::Block& host, Core& core, Turns& turns, std::string name, std::function<void()> body);
+  Thread(sim::Block& host, Core& core, Software& software, std::string name,
+         std::function<void()> body);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool finished() const { return fiber_.finished(); }
@@ -85,7 +86,7 @@ class Thread final : public sim::Process {
   void step() override;
 
   Core& core_;
-  Turns& turns_;
+  Software& software_;
   std::string name_;
   const char* waits_for_ = "its first turn";
   std::uint32_t open_accesses_ = 0;  // on the bus

@@ -12,7 +12,7 @@ namespace rnicsim::testbench {
 /// and with small pages spends a sixth of its time on misses in the TLB.
 class HugeHeap {
  public:
-  static constexpr unsigned kWorthwhileHosts = 64;
+  static constexpr unsigned kWorthwhileHosts = 4;
 
   /// The heap then grows in steps, so that advise() mostly comes before a page's first use.
   HugeHeap() { mallopt(M_TOP_PAD, kStepBytes); }

@@ -104,6 +104,8 @@ struct System::Parts {
   void watch(Fabric& fabric);
   [[nodiscard]] std::uint64_t data_packets() const;
   [[nodiscard]] std::uint64_t progress() const;
+  void choose_shortcuts();
+  void do_put_off_work();
   void close_traces();
   void abandon_traces();
 
@@ -195,10 +197,7 @@ void System::Parts::add_host(unsigned index, const NicParams& nic_params) {
   server.host = std::make_unique<Host>(fmt::format("host{}", index).c_str(), wheel,
                                        settings.of_host(index).host, index, pcie.cpu_socket,
                                        pcie.memory_socket);
-  if (!nic_params.beat_by_beat) {
-    server.nic->mac().imply_fcs();
-    pcie.connect(server.host->direct_memory());
-  }
+
   cores.add(std::span(wheel.blocks()).subspan(first_block), nic_params.control);
   watch(index, std::span(wheel.blocks()).subspan(first_block));
 }
@@ -266,6 +265,27 @@ std::uint64_t System::Parts::data_packets() const {
   return sum;
 }
 
+void System::Parts::choose_shortcuts() {
+  if (settings.nic.beat_by_beat) return;
+  // A sampler reads counters in mid-run, which they would leave a little ahead or behind.
+  if (supervisor.sampler) wheel.forbid_following();
+  for (const Server& server : servers) {
+    server.nic->mac().imply_fcs();
+    if (!supervisor.sampler) server.nic->pcie().connect(server.host->direct_memory());
+  }
+}
+
+// So that a run that broke off has the digest of all that happened until then.
+void System::Parts::do_put_off_work() {
+  for (const Server& server : servers) {
+    try {
+      server.nic->pcie().catch_up();
+    } catch (const sim::CheckFailure&) {
+      continue;  // the first failure is the one to report
+    }
+  }
+}
+
 void System::Parts::close_traces() {
   if (capture) capture->close();
   cosim.finish();
@@ -295,10 +315,7 @@ Flow& System::add_flow(const FlowSpec& spec) {
 const ScriptedFault& System::add_fault(const FaultSpec& spec) { return parts_->faults->add(spec); }
 
 void System::sample_with(std::function<sim::Time()> sampler) {
-  parts_->supervisor.sampler = [this, sampler = std::move(sampler)] {
-    for (const Server& server : parts_->servers) server.nic->pcie().catch_up();
-    return sampler();
-  };
+  parts_->supervisor.sampler = std::move(sampler);
 }
 
 void System::count_as_progress(std::function<std::uint64_t()> work) {
@@ -306,6 +323,7 @@ void System::count_as_progress(std::function<std::uint64_t()> work) {
 }
 
 bool System::run_until_idle(const KeepGoing& keep_going) {
+  parts_->choose_shortcuts();
   if (parts_->cores.empty()) return parts_->supervisor.run(keep_going);
   const auto hosts_finished = [this] {
     return std::ranges::all_of(parts_->servers,
@@ -321,6 +339,7 @@ bool System::run(const KeepGoing& keep_going) {
   try {
     completed = run_until_idle(keep_going);
   } catch (...) {
+    parts_->do_put_off_work();
     parts_->network->explain_drops();
     parts_->abandon_traces();
     throw;

@@ -75,7 +75,7 @@ class System {
 
   /// `sampler` is called while all blocks stand still, and returns the later time at which it wants
   /// to be called again. It may be called sooner, as after sim::Wheel::stop(). It keeps no run
-  /// alive.
+  /// alive, and is given before the first.
   void sample_with(std::function<sim::Time()> sampler);
   /// For other code on the hosts: the watchdog takes any change in `work` for progress.
   void count_as_progress(std::function<std::uint64_t()> work);

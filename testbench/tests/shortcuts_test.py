@@ -69,6 +69,26 @@ class Shortcuts(ProgramTest):
                 self.assertEqual(fast, literal)
                 self.assertLess(few, many)
 
+    def test_a_run_that_fails_has_the_digest_of_all_until_then(self):
+        failing = "perftest read_bw -s 16K -n 40 -b -u 6 --retry_count 0 --set link.loss=0.05"
+        for seed in range(1, 9):
+            case = [*failing.split(), "--seed", str(seed)]
+            with self.subTest(seed):
+                fast = self.json_of(*case, status=1)
+                literal = self.json_of(*case, *sets("sim.beat_by_beat=true"), status=1)
+                self.assertEqual(fast["sim"]["digest"], literal["sim"]["digest"])
+
+    def test_analysis_sees_each_counter_on_time(self):
+        case = "perftest read_bw -s 9001 -n 40 -b --analyse --interval 100ns --series".split()
+        fast = self.json_of(*case, "fast.csv")
+        literal = self.json_of(*case, "literal.csv", *sets("sim.beat_by_beat=true"))
+        self.assertEqual(fast["analysis"], literal["analysis"])
+        # The stream stages count a frame at its first beat or at its last, by the way they step.
+        rows = [[row for row in self.read(name).splitlines() if ".pcie." in row or "dma_" in row]
+                for name in ("fast.csv", "literal.csv")]
+        self.assertGreater(len(rows[0]), 1000)
+        self.assertEqual(*rows)
+
 
 if __name__ == "__main__":
     unittest.main()

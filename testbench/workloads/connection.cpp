@@ -210,7 +210,7 @@ void Connection::await_last_writes(Endpoint& self) const {
 
 std::uint64_t Connection::lost_on_way(const Endpoint& from, const Endpoint& to) const {
   if (!round_.lossy || !to.verifier) return 0;
-  to.host.land_writes();
+  to.host.catch_up_dma();
   std::uint64_t arrived = 0;
   for (std::uint32_t qp = 0; qp < spec_.qps; ++qp) arrived += to.verifier->arrived(qp);
   return from.sent - std::min(from.sent, arrived);
@@ -258,7 +258,7 @@ Progress Connection::progress() const {
   progress.messages_expected = messages_per_round() * rounds_;
   progress.activity = step_.openings();
   for (const Endpoint* end : {&client_, &server_}) {
-    end->host.land_writes();
+    end->host.catch_up_dma();
     if (end->traffic) progress.bytes_verified += end->traffic->bytes_verified();
     if (end->verifier) progress.bytes_verified += end->verifier->bytes_verified();
     progress.activity += end->set_up_steps + end->completed;

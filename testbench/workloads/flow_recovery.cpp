@@ -20,7 +20,7 @@ using Marks = std::vector<std::uint32_t>;
 Marks first_missing(const Endpoint& poster, const Endpoint& other, const Round& round) {
   const bool sender_decides =
       fetches(poster.spec.test) || round.lossy || (round.layout.size() == 0 && !other.receives);
-  other.host.land_writes();
+  other.host.catch_up_dma();
   Marks marks(poster.spec.qps);
   for (std::uint32_t qp = 0; qp < marks.size(); ++qp) {
     if (sender_decides) {

@@ -55,7 +55,7 @@ class TrafficBuffers final : public WriteObserver {
   [[nodiscard]] std::uint64_t bytes_verified() const { return bytes_verified_; }
 
   bool on_write(std::uint64_t offset, std::span<const std::uint8_t> bytes) override;
-  [[nodiscard]] bool is_patient() const override { return loose_.empty(); }
+  [[nodiscard]] bool allows_late_writes() const override { return loose_.empty(); }
 
  private:
   struct Awaited {

@@ -53,7 +53,7 @@ class Verifier final : public ArrivalCheck {
   void expect(const MessageLayout& layout, std::uint32_t qps, std::uint32_t messages) override;
   void rewind(std::span<const std::uint32_t> messages) override;
   bool on_write(std::uint64_t offset, std::span<const std::uint8_t> bytes) override;
-  [[nodiscard]] bool is_patient() const override { return !any_order_; }
+  [[nodiscard]] bool allows_late_writes() const override { return !any_order_; }
 
   [[nodiscard]] std::uint32_t arrived(std::uint32_t qp) const override {
     return lanes_[qp].message;
