@@ -82,7 +82,7 @@ TEST_CASE("chained blocks give the same bytes and cycles in bursts as beat by be
   });
 }
 
-TEST_CASE("a frame that meets no stall is never copied and wakes each block once") {
+TEST_CASE("a frame that meets no stall is never copied and wakes none of the four blocks") {
   Conditions conditions{64, std::vector<Lane>(3)};
   const ByteVector frame =
       protocol::build_frame({.opcode = protocol::Opcode::RcWriteOnly}, ByteVector(4096, 7));
@@ -94,8 +94,8 @@ TEST_CASE("a frame that meets no stall is never copied and wakes each block once
   }
   loop.bench.run();
   CHECK(places == std::vector(4, places.at(0)));
-  // Seven blocks; the builder is woken by each of its inputs, which come at different times.
-  CHECK(loop.bench.wheel.wake_ups() == 8);
+  // The source, the relay and the sink; the others follow their writers.
+  CHECK(loop.bench.wheel.wake_ups() == 3);
 }
 
 TEST_CASE("captured frames come out byte for byte") {

@@ -175,7 +175,9 @@ class Files(AnalysisTest):
             plain = self.report(line)
             watched = self.report(f"{line} {EVERYTHING} --interval 700ns")
             del watched["analysis"]
-            self.assertEqual(watched, plain)
+            # That is the simulator's effort, which is greater since it takes fewer shortcuts.
+        self.assertGreater(watched["sim"].pop("wake_ups"), plain["sim"].pop("wake_ups"))
+        self.assertEqual(watched, plain)
 
     def test_timeline(self) -> None:
         self.command("perftest read_bw -s 9000 -n 40 -q 2 --timeline t.json")

@@ -53,7 +53,8 @@ def drawn_case(seed):
 class Shortcuts(ProgramTest):
     def outcome(self, *args):
         result = self.json_of(*args)
-        return result["sim"].pop("wake_ups"), [result[key] for key in ("sim", "results", "counters")]
+        wake_ups = result["sim"].pop("wake_ups")
+        return wake_ups, [result[key] for key in ("sim", "results", "counters")]
 
     def test_the_digests_stay(self):
         for command, digest in DIGESTS.items():
