@@ -17,6 +17,8 @@ DIGESTS = {
     "perftest write_bw -m 1024 -n 100 --set fabric.topology=star": "3843c17bca8eadbb",
     "perftest read_bw -n 100 -b --profile cx6-200g": "51d0d6f75b66f8c4",
     "perftest send_bw -s 64 -n 2000 --profile next-800g": "14c71ad7787679ac",
+    "perftest write_bw -s 64 --mrs 6 --messages 300 --outstanding 1 "
+    "--set nic.key_cache.entries=4": "517cb40a81beaa39",
 }
 
 TRAFFIC = [
@@ -61,14 +63,25 @@ class Shortcuts(ProgramTest):
             with self.subTest(command):
                 self.assertEqual(self.json_of(*command.split())["sim"]["digest"], digest)
 
-    def test_random_hardware_runs_as_it_does_beat_by_beat(self):
+    def check_as_beat_by_beat(self, *case):
+        with self.subTest(" ".join(case)):
+            few, fast = self.outcome(*case)
+            many, literal = self.outcome(*case, *sets("sim.beat_by_beat=true"))
+            self.assertEqual(fast, literal)
+            self.assertLess(few, many)
+
+    def test_random_hardware(self):
         for seed in range(CASES):
-            case = drawn_case(seed)
-            with self.subTest(" ".join(case)):
-                few, fast = self.outcome(*case)
-                many, literal = self.outcome(*case, *sets("sim.beat_by_beat=true"))
-                self.assertEqual(fast, literal)
-                self.assertLess(few, many)
+            self.check_as_beat_by_beat(*drawn_case(seed))
+
+    def test_a_thread_that_starts_to_wait_while_its_bytes_are_on_the_link(self):
+        for lanes in (1, 16):
+            self.check_as_beat_by_beat(*"perftest write_bw -s 4K -n 4".split(),
+                                       *sets(f"pcie.lanes={lanes}", "host.out_of_band_ns=1"))
+
+    def test_senders_that_look_at_what_their_target_has(self):
+        # As without any shortcut. One TLP more or less at either end changes the third decimal.
+        self.assertAlmostEqual(self.json_of("run", "incast")["results"][0]["gbps"], 98.014056, 5)
 
     def test_a_run_that_fails_has_the_digest_of_all_until_then(self):
         failing = "perftest read_bw -s 16K -n 40 -b -u 6 --retry_count 0 --set link.loss=0.05"
