@@ -44,8 +44,11 @@ class Figure:
 
 def measure(command: list[str], read: Callable[[IO[str]], dict[str, Any]] = json.load) -> Run:
     """Runs a program and reads what it prints. Its start-up counts as part of its cost."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(command, stdout=output, stderr=errors)
+    with (tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors,
+          tempfile.NamedTemporaryFile("w+") as peak):
+        # A child of ours would count our own memory in its peak.
+        process = subprocess.Popen(["time", "--format=%M", f"--output={peak.name}", *command],
+                                   stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
@@ -58,4 +61,4 @@ def measure(command: list[str], read: Callable[[IO[str]], dict[str, Any]] = json
             document = read(output)
         except ValueError as error:
             raise BenchError(f"{shlex.join(command)} printed no result: {error}") from error
-    return Run(document, said, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+        return Run(document, said, usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024 / 1e6)
