@@ -78,6 +78,8 @@ class Perftest(PairTest):
             again = self.pair(line)
             self.assertEqual(first.text, again.text)
             self.assertEqual(first.json, again.json)
+            literal = self.pair(line, flags=["--set", "sim.beat_by_beat=true"])
+            self.assertEqual(first.json["sim"]["digest"], literal.json["sim"]["digest"])
 
     def test_rtl_and_firmware(self) -> None:
         line = "ib_write_bw -s 4096 -n 20"

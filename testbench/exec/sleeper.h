@@ -49,6 +49,10 @@ class Sleeper {
   void wake() { wake_at(0); }
   void hear(std::uint32_t news, std::uint64_t when_ns);
   void see_write(std::uint64_t address, std::uint64_t bytes);
+  /// Whether see_write() could wake it. Only the thread itself changes that.
+  [[nodiscard]] bool waits_for_writes() const {
+    return (dozing_ && polling_.is_restless()) || reason_.any_write || !watched_.empty();
+  }
   /// Another thread of the host has run, and may have written to memory.
   void see_neighbour(bool at_work);
   /// Returns whether it was waiting for exactly this futex.

@@ -1,5 +1,6 @@
 #include "testbench/exec/task.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "testbench/exec/event_pipe.h"
@@ -38,6 +39,10 @@ class ProgramRange final : public DmaRange, private testbench::WriteObserver {
     task_.memory().dma_write(base_ + offset, bytes);
     for (StandIn* thread : task_.threads) thread->sleeper().see_write(base_ + offset, bytes.size());
     return false;
+  }
+  [[nodiscard]] bool allows_late_writes() const override {
+    return std::ranges::none_of(
+        task_.threads, [](StandIn* thread) { return thread->sleeper().waits_for_writes(); });
   }
 
   Task& task_;
