@@ -78,7 +78,7 @@ class Perftest(PairTest):
             again = self.pair(line)
             self.assertEqual(first.text, again.text)
             self.assertEqual(first.json, again.json)
-            literal = self.pair(line, flags=["--set", "sim.beat_by_beat=true"])
+            literal = self.pair(line, flags=[*PROFILE, "--set", "sim.beat_by_beat=true"])
             self.assertEqual(first.json["sim"]["digest"], literal.json["sim"]["digest"])
 
     def test_rtl_and_firmware(self) -> None:
