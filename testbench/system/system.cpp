@@ -3,17 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <optional>
 
 #include "model/mac/mac.h"
 #include "model/nic/nic.h"
 #include "model/sim/error.h"
 #include "pcie/subsystem.h"
-
 #include "testbench/firmware/cores.h"
 #include "testbench/host/host.h"
 #include "testbench/system/capture.h"
+#include "testbench/system/counter_names.h"
 #include "testbench/system/digest.h"
 #include "testbench/system/fault_plan.h"
 #include "testbench/system/huge_heap.h"
@@ -37,63 +36,7 @@ struct Servers : std::vector<Server> {
   }
 };
 
-std::string full_name(const sim::Block& block, const sim::Counter& counter) {
-  return std::string(block.name()) + "." + counter.name();
-}
-
-const sim::Counter& find_counter(std::span<sim::Block* const> blocks, const std::string& name) {
-  constexpr std::size_t kMostHints = 20'000;
-  for (const sim::Block* block : blocks) {
-    if (!name.starts_with(block->name())) continue;
-    for (const sim::Counter* counter : block->counters()) {
-      if (full_name(*block, *counter) == name) return *counter;
-    }
-  }
-  // In a large system, the blocks whose names begin like it come first.
-  std::vector<const sim::Block*> likely(blocks.begin(), blocks.end());
-  const std::string head = name.substr(0, name.find('.'));
-  std::stable_partition(likely.begin(), likely.end(), [&](const auto* block) {
-    return std::string_view(block->name()).starts_with(head);
-  });
-  std::vector<std::string> names;
-  for (const sim::Block* block : likely) {
-    if (names.size() > kMostHints) break;
-    for (const sim::Counter* counter : block->counters()) {
-      names.push_back(full_name(*block, *counter));
-    }
-  }
-  throw sim::InputError(
-      fmt::format("unknown counter '{}'; the nearest is '{}'", name, sim::nearest(name, names)));
-}
-
-void check_function(std::uint32_t host, std::uint32_t function, const Settings& settings) {
-  if (function == 0) return;
-  const std::uint32_t vfs = settings.of_host(host).nic.pcie.vfs;
-  if (function <= vfs) return;
-  throw sim::InputError(
-      fmt::format("host{} has no function {}: pcie.vfs is {}", host, function, vfs));
-}
-
 }  // namespace
-
-void check_path(const FlowSpec& flow, const Settings& settings, const Topology* topology) {
-  check_function(flow.client, flow.client_function, settings);
-  check_function(flow.server, flow.server_function, settings);
-  if (flow.reliable() && !settings.hosts.empty() &&
-      settings.of_host(flow.client).nic.transmit.recovery.kind !=
-          settings.of_host(flow.server).nic.transmit.recovery.kind) {
-    throw sim::InputError(
-        fmt::format("host{} and host{} must have the same nic.recovery", flow.client, flow.server));
-  }
-  if (topology == nullptr || std::max(flow.client, flow.server) >= topology->hosts()) return;
-  if (settings.host.driver.roce == RoceVersion::kV1 &&
-      topology->uplink(flow.client).peer != topology->uplink(flow.server).peer) {
-    throw sim::InputError(fmt::format(
-        "host{} is unreachable from host{}: they are on different switches, and RoCEv1 (nic.roce) "
-        "is not routed",
-        flow.server, flow.client));
-  }
-}
 
 /// In the order of construction.
 struct System::Parts {
